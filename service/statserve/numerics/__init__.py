@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: least squares, ridge, lasso, logistic regression, subsets and neighbours."""

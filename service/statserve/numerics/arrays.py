@@ -1,0 +1,63 @@
+"""Array types, and the decorators that compile loops over them."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Generic, TypeVar, cast, get_type_hints
+
+import numpy as np
+from numba import njit, types
+from numpy.typing import NDArray
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+# A kernel's arguments are C-contiguous. It may write only to those marked `Out`.
+Vector = Annotated[Floats, types.Array(types.float64, 1, "C", readonly=True)]
+Matrix = Annotated[Floats, types.Array(types.float64, 2, "C", readonly=True)]
+Cube = Annotated[Floats, types.Array(types.float64, 3, "C", readonly=True)]
+Index = Annotated[Ints, types.Array(types.int64, 1, "C", readonly=True)]
+IndexMatrix = Annotated[Ints, types.Array(types.int64, 2, "C", readonly=True)]
+SingleMatrix = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C", readonly=True)]
+OutVector = Annotated[Floats, types.Array(types.float64, 1, "C")]
+OutMatrix = Annotated[Floats, types.Array(types.float64, 2, "C")]
+OutCube = Annotated[Floats, types.Array(types.float64, 3, "C")]
+OutIndex = Annotated[Ints, types.Array(types.int64, 1, "C")]
+OutIndexMatrix = Annotated[Ints, types.Array(types.int64, 2, "C")]
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+
+
+def kernel(function: F) -> F:
+    """Compile at import for the annotated types, so that no request waits for the compiler.
+
+    Kernels are serial and release the GIL: numba's own threads can abort when called from two threads.
+    """
+    hints = get_type_hints(function, include_extras=True)
+    signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for name, hint in hints.items() if name != "return")
+    return cast(F, njit(signature, nogil=True, cache=True, error_model="numpy")(function))
+
+
+def inlined(function: F) -> F:
+    """A step of a kernel. Keep it in the kernel's file: numba's cache watches no other."""
+    return cast(F, njit(inline="always", error_model="numpy")(function))
+
+
+def reordered(function: F) -> F:
+    """A step of a kernel whose sums may be taken in any order, which lets them use vector instructions."""
+    return cast(F, njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")(function))
+
+
+class lazy(Generic[T]):
+    """`functools.cached_property` without its lock, which in Python 3.11 makes all instances take turns."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return cast(T, self)
+        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
+        return value

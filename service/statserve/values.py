@@ -1,0 +1,50 @@
+"""The bases of specifications and replies, and the wording that their messages share."""
+
+from collections.abc import Iterable
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+T = TypeVar("T")
+
+Label = bool | int | float | str
+Seed = Annotated[int, Field(ge=0, lt=2**63, description="The same seed gives the same result.")]
+
+
+class Value(BaseModel):
+    """An immutable reply or stored record."""
+
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Spec(Value):
+    """What a user asks for. An unknown field or a number that is not finite is refused."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Note(Value):
+    """Something the service decided on the user's behalf."""
+
+    code: str
+    message: str
+
+
+def as_list(value: T | list[T]) -> list[T]:
+    return value if isinstance(value, list) else [value]
+
+
+def quoted(value: object) -> str:
+    """A user's name or value, short enough for a message."""
+    text = str(value)
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    items = list(values)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + rest
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
