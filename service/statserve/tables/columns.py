@@ -1,0 +1,200 @@
+"""What each column of text means. Every decision looks at the whole column, and the decimal mark at the whole file."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from statserve.errors import Unusable
+from statserve.numerics.threads import parallel
+from statserve.tables.dates import read_dates
+from statserve.tables.numbers import MISSING, SPREADSHEET_ERROR, Mark, Reading, is_code, reading
+from statserve.tables.table import ColumnType, ReadOptions, first
+from statserve.values import Note, counted, listed, quoted
+
+QUOTED_NA = '"NA"'  # how the delimited reader hands on an NA that was in quotes
+TRUTHS = {"t": True, "true": True, "f": False, "false": False}
+LOOSE_TRUTHS = TRUTHS | {
+    "yes": True,
+    "y": True,
+    "1": True,
+    "1.0": True,
+    "no": False,
+    "n": False,
+    "0": False,
+    "0.0": False,
+}
+
+_NOTES = {
+    "missing_markers": "Markers such as NA or ? were read as missing values in {}.",
+    "formatted_numbers": "Currency signs, units and percent signs were dropped, and brackets read as minus, in {}.",
+    "decimal_comma": "The comma was read as the decimal mark, and any point as a thousands mark, in {}.",
+    "thousands_marks": "Commas were read as thousands marks in {}. If they are decimal marks, pass decimal=,",
+    "codes": "Digits with leading zeros, or too many for a number, were kept as text in {}. `types` can change that.",
+    "dmy": "Day or month could come first in {}; the day was taken. If not, pass date_order=mdy.",
+    "mdy": "Day or month could come first in {}; the month was taken. If not, pass date_order=dmy.",
+}
+
+
+def clean_text(cells: pl.Series) -> pl.Series:
+    """Trimmed and composed, with empty cells null."""
+    return cells.str.strip_chars().str.strip_chars_end("\0").str.normalize("NFC").replace("", None)
+
+
+@dataclass
+class Typist:
+    """Types the text columns of one file, and keeps the notes on them.
+
+    `expected` has a model's training types, and `usual_mark` the decimal mark that the file's format implies.
+    """
+
+    options: ReadOptions
+    expected: Mapping[str, ColumnType] | None
+    usual_mark: Mark | None
+    semicolons: bool = False
+    strays: dict[str, str] = field(default_factory=dict, init=False)
+    _remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list), init=False)
+    _notes: list[Note] = field(default_factory=list, init=False)
+
+    @property
+    def notes(self) -> list[Note]:
+        remarks = [
+            Note(code="date_order" if code in ("dmy", "mdy") else code, message=text.format(listed(sorted(names))))
+            for code, text in _NOTES.items()
+            if (names := self._remarks.get(code))
+        ]
+        return remarks + sorted(self._notes, key=lambda note: note.message)
+
+    def columns(self, frame: pl.DataFrame, forced: Mapping[str, ColumnType]) -> list[pl.Series]:
+        """Columns that are not text already have their type."""
+        wanted = {**(self.expected or {}), **forced}
+        texts = [cells for cells in frame.get_columns() if cells.dtype == pl.String]
+        large = frame.height > 2000
+        readings = dict(zip((cells.name for cells in texts), parallel(_reading, texts, large), strict=True))
+        marks = {found.mark for found in readings.values() if found and found.share > 2 / 3 and found.mark}
+        if len(texts) < frame.width:
+            marks.add(".")
+
+        def typed(cells: pl.Series) -> pl.Series:
+            if cells.dtype != pl.String:
+                return cells
+            name = cells.name
+            return self._column(cells, readings[name], marks, wanted.get(name), name in forced).alias(name)
+
+        return parallel(typed, frame.get_columns(), large)
+
+    def _column(
+        self, raw: pl.Series, found: Reading | None, marks: set[Mark], wanted: ColumnType | None, forced: bool
+    ) -> pl.Series:
+        name, cells = raw.name, clean_text(raw)
+        if wanted == "category":
+            # A model knows whether NA is one of its levels.
+            return self._category(cells, keep_na=not forced)
+        present = cells.set(cells.str.contains(MISSING), None)
+        values = self._number(present, found, marks, wanted, forced) if wanted in (None, "number") else None
+        if values is None and wanted in (None, "boolean"):
+            values = _booleans(present, LOOSE_TRUTHS if wanted else TRUTHS)
+        if values is None and wanted in (None, "date"):
+            values = self._dates(present, marks, needed=wanted is not None and not forced)
+        if values is None:
+            if forced:
+                raise Unusable(
+                    "wrong_type", f"Not every value in column {quoted(name)} is a {wanted}, as `types` asks."
+                )
+            return self._category(cells, keep_na=False)
+        if present.count() < cells.count():
+            self._remarks["missing_markers"].append(name)
+        return values
+
+    def _number(
+        self, cells: pl.Series, found: Reading | None, marks: set[Mark], wanted: ColumnType | None, forced: bool
+    ) -> pl.Series | None:
+        name = cells.name
+        if wanted and not found:
+            found = reading(cells)
+        if not found or (found.share <= 2 / 3 and not wanted):
+            return None
+        mark = self._mark(cells, found, marks)
+        values = found.values(mark)
+        if not wanted and is_code(cells, values):
+            self._remarks["codes"].append(name)
+            return None
+        if (row := first(values.is_null() & cells.is_not_null())) is not None:
+            where = f"{quoted(cells[row])} in row {row + 1:,}"
+            if not forced:
+                self.strays[name] = (
+                    f"Column {quoted(name)} holds numbers, but also {where}. Correct it, or upload with"
+                    f" types={name}:number to make such cells missing, or types={name}:category."
+                )
+                self._notes.append(Note(code="words_among_numbers", message=self.strays[name]))
+                return None
+            lost = counted(cells.count() - values.count(), "cell")
+            self._notes.append(Note(code="not_numbers", message=f"In {quoted(name)}, {lost} became missing: {where}."))
+        if found.decorated:
+            self._remarks["formatted_numbers"].append(name)
+        if found.bare.str.contains("[,.]" if mark == "," else ",").any():
+            self._remarks["decimal_comma" if mark == "," else "thousands_marks"].append(name)
+        return values
+
+    def _mark(self, cells: pl.Series, found: Reading, marks: set[Mark]) -> Mark:
+        """The option settles it; then the column's own cells; then the other columns; then the format."""
+        if mark := self.options.decimal or found.mark:
+            return mark
+        row = first(found.point != found.comma)
+        if row is None:
+            return "."
+        points = "." in found.bare[row]
+        if points and not self.semicolons and (self.usual_mark or marks != {","}):
+            return "."
+        if len(marks) == 1:
+            return next(iter(marks))
+        if (self.usual_mark and not marks) or (self.expected is not None and cells.name not in self.expected):
+            return "."
+        raise Unusable(
+            "ambiguous_number",
+            f"In column {quoted(cells.name)}, row {row + 1:,}, {quoted(cells[row])} could be {found.point[row]:g} or"
+            f" {found.comma[row]:g}, and the file does not show which. Pass the option decimal as '.' or ','.",
+        )
+
+    def _dates(self, cells: pl.Series, marks: set[Mark], needed: bool) -> pl.Series | None:
+        dates = read_dates(cells, self.options.date_order, "dmy" if self.semicolons or marks == {","} else "mdy")
+        if dates and dates.guessed:
+            if needed:
+                detail = f"Day or month could come first in column {quoted(cells.name)}. Pass date_order=dmy or mdy."
+                raise Unusable("ambiguous_date", detail)
+            self._remarks[dates.guessed].append(cells.name)
+        return dates.values if dates else None
+
+    def _category(self, cells: pl.Series, keep_na: bool) -> pl.Series:
+        missing = cells.str.contains(f"^{SPREADSHEET_ERROR}$")
+        if not keep_na and (cells == "NA").any() and not _two_letter_codes(cells):
+            missing |= cells == "NA"
+        if missing.any():
+            self._remarks["missing_markers"].append(cells.name)
+        # An apostrophe before a formula is what keeps it text in a spreadsheet.
+        return cells.set(missing, None).replace(QUOTED_NA, "NA").str.replace(r"^'('*[=+\-@])", "${1}")
+
+
+def _reading(raw: pl.Series) -> Reading | None:
+    """The column as numbers, unless too few of its cells have a digit."""
+    cells = raw.str.strip_chars().str.strip_chars_end("\0")
+    cells = cells.set(cells.str.contains(f"^$|{MISSING}"), None)
+    digits = cells.str.contains(r"\d|\p{Sc}|(?i)^[+-]?inf").sum()
+    if 3 * digits <= 2 * cells.count() and (cells.count() or raw.str.contains("(?i)none").any()):
+        return None
+    found = reading(cells)
+    return found if cells.count() else None
+
+
+def _booleans(cells: pl.Series, truths: Mapping[str, bool]) -> pl.Series | None:
+    head = cells.drop_nulls().head(1).to_list()
+    if head and head[0].lower() not in truths:
+        return None
+    values = cells.str.to_lowercase().replace_strict(truths, default=None, return_dtype=pl.Boolean)
+    return values if values.count() == cells.count() and (head or truths is LOOSE_TRUTHS) else None
+
+
+def _two_letter_codes(cells: pl.Series) -> bool:
+    others = cells.filter(cells != "NA").unique()
+    return bool(len(others) and 2 * others.str.contains("^[A-Z]{2}$").sum() >= len(others))

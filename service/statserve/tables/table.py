@@ -1,0 +1,115 @@
+"""A typed table, and what a reader can be told about one."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, cast
+
+import polars as pl
+from pydantic import Field, field_validator
+
+from statserve.errors import Unusable
+from statserve.values import Note, Value, listed, quoted
+
+ColumnType = Literal["number", "category", "boolean", "date"]
+
+_TYPE_ENTRY = re.compile(r"(.+?):\s*(number|category|boolean|date)\s*(?:,|$)")
+
+
+class ReadOptions(Value):
+    """What settles an ambiguous file. Most files need none of them."""
+
+    sheet: str | None = Field(None, description="A workbook's sheet. Default: the first with data.")
+    header_row: int | None = Field(None, ge=0, le=10_000, description="The row of column names, from 1; 0 for none.")
+    delimiter: str | None = Field(None, description="One character, `tab`, or `space` for runs of spaces.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    encoding: str | None = Field(None, description="Such as `cp1251`. UTF-8, UTF-16 and Windows-1252 need no telling.")
+    date_order: Literal["dmy", "mdy"] | None = Field(None, description="Whether 01/02/2024 has the day or month first.")
+    types: list[str] = Field([], description="Such as `zip:category`; also `number`, `boolean` and `date`.")
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter)
+        if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'):
+            raise ValueError("give one character other than a quote, or `tab` or `space`")
+        return delimiter
+
+    @field_validator("types")
+    @classmethod
+    def _pairs(cls, types: list[str]) -> list[str]:
+        if any(len(entry) > 10_000 or not _TYPE_ENTRY.match(entry) or _TYPE_ENTRY.sub("", entry) for entry in types):
+            raise ValueError("write column:type, the type being number, category, boolean or date")
+        return types
+
+    def types_among(self, names: Collection[str]) -> dict[str, ColumnType]:
+        pairs = [pair for entry in self.types for pair in _TYPE_ENTRY.findall(entry)]
+        return {find(name, names): cast(ColumnType, kind) for name, kind in pairs}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Numbers are Int64 or Float64, categories String, dates Date or Datetime. Missing values are null.
+
+    `identifiers` name rows and measure nothing. `strays` are columns of numbers with words among them,
+    kept as text, each with the message that refuses its use.
+    """
+
+    frame: pl.DataFrame
+    identifiers: Collection[str] = ()
+    strays: Mapping[str, str] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+
+
+def type_of(dtype: pl.DataType) -> ColumnType:
+    if dtype.is_numeric():
+        return "number"
+    return "date" if dtype.is_temporal() else "boolean" if dtype == pl.Boolean else "category"
+
+
+def tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip()
+
+
+def match(name: str, names: Collection[str]) -> str | None:
+    """The column that `name` means: itself, or else the only one that differs in letter case."""
+    if (name := tidy(name)) in names:
+        return name
+    alike = [other for other in names if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find(name: str, names: Collection[str]) -> str:
+    if (found := match(name, names)) is None:
+        raise Unusable("unknown_column", f"There is no column {quoted(name)}. The columns are {listed(names)}.")
+    return found
+
+
+def column(frame: pl.DataFrame, name: str) -> pl.Expr:
+    """By position: `pl.col` would take a name such as `*` or `^a$` for a pattern."""
+    return pl.nth(frame.get_column_index(name))
+
+
+def distinct_names(names: Iterable[str]) -> tuple[list[str], list[Note]]:
+    """Tidy names, with a number added to each repeat."""
+    tidied = [tidy(name) for name in names]
+    taken, repeats, result, renamed = set(tidied), dict[str, int](), [], []
+    for name in tidied:
+        fresh = name
+        while name in repeats and fresh in taken:
+            repeats[name] += 1
+            fresh = f"{name}_{repeats[name]}"
+        repeats.setdefault(name, 1)
+        taken.add(fresh)
+        result.append(fresh)
+        if fresh != name:
+            renamed.append(fresh)
+    note = Note(code="renamed_columns", message=f"Columns shared a name; the repeats are now {listed(renamed)}.")
+    return result, [note] if renamed else []
+
+
+def first(mask: pl.Series) -> int | None:
+    """The position of the first true value."""
+    positions = mask.arg_true()
+    return int(positions[0]) if len(positions) else None

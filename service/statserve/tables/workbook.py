@@ -1,0 +1,60 @@
+"""A workbook's sheet to a grid."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import fastexcel
+import polars as pl
+
+from statserve.errors import Unusable
+from statserve.tables.grid import Grid
+from statserve.tables.layout import find_head
+from statserve.tables.table import ReadOptions, match
+from statserve.values import Note, listed, quoted
+
+
+def read_workbook(data: bytes, options: ReadOptions, expected: Collection[str]) -> Grid:
+    try:
+        book = fastexcel.read_excel(data)
+        sheet, cells = _sheet(book, options.sheet)
+    except fastexcel.FastExcelError as error:
+        detail = (
+            "The file is a damaged or truncated workbook, or an archive that is no workbook. Save it again as xlsx."
+        )
+        raise Unusable("damaged_file", detail) from error
+    rows = [[(cell or "").strip() for cell in row] for row in cells.head(200 + (options.header_row or 0)).rows()]
+    head = find_head(rows, options.header_row, expected)
+    if others := [name for name in book.sheet_names if name != sheet]:
+        message = f"Read the sheet {quoted(sheet)}. The option sheet chooses another: {listed(others, 50)}."
+        head = replace(head, notes=[Note(code="sheet", message=message), *head.notes])
+    return Grid(head, cells[head.start :])
+
+
+def _sheet(book: fastexcel.ExcelReader, asked: str | None) -> tuple[str, pl.DataFrame]:
+    """The sheet asked for, or else the first that is visible and more than a cover page."""
+    if asked is not None:
+        if (name := match(asked, book.sheet_names)) is None:
+            raise Unusable("unknown_sheet", f"There is no sheet {quoted(asked)}, only {listed(book.sheet_names, 50)}.")
+        return name, _cells(book, name)
+    sizes = {}
+    for name in book.sheet_names:
+        sheet = book.load_sheet(name, header_row=None, schema_sample_rows=1)
+        if sheet.visible == "visible" and sheet.height > 1 and sheet.width > 1:
+            return name, _cells(book, name)
+        sizes[name] = sheet.height
+    if not any(sizes.values()):
+        raise Unusable("empty_file", "Every sheet of the workbook is empty. Send a table with at least one row.")
+    name = max(sizes, key=lambda name: sizes[name])
+    return name, _cells(book, name)
+
+
+def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    """Every cell as text. fastexcel rounds the numbers that it turns to text, so those are read a second time."""
+    text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    exact = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    return pl.DataFrame(
+        [
+            numbers.cast(pl.String).zip_with((cells.cast(pl.Float64, strict=False) != numbers).fill_null(False), cells)
+            for cells, numbers in zip(text.get_columns(), exact.get_columns(), strict=True)
+        ]
+    )
