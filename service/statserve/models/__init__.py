@@ -1,0 +1,1 @@
+"""Specifications, encoding, the methods, tuning, metrics and inference."""

@@ -1,0 +1,143 @@
+"""Ranking methods on the same folds. A method that tunes itself does so inside each training part."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from statserve.control import checkpoint
+from statserve.errors import Unusable
+from statserve.models.folds import Folds, divide
+from statserve.models.methods import AnyMethod
+from statserve.models.methods.base import Method
+from statserve.models.metrics import defined, measure, standard_error
+from statserve.models.model import score
+from statserve.models.paths import Path
+from statserve.models.preparing import Prepared, memory_needed, prepare
+from statserve.models.sample import Design, Sample
+from statserve.models.specs import Study
+from statserve.models.tuning import check, settle
+from statserve.numerics.threads import blocks
+from statserve.settings import limits
+from statserve.tables.table import Table
+from statserve.values import Note
+
+
+class ComparisonSpec(Study):
+    methods: list[AnyMethod] = Field(min_length=1, max_length=100)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A batch is some folds of one method, or with no folds its fit on all training rows."""
+
+    methods: list[Method]
+    prepared: Prepared
+    folds: Folds
+
+    @staticmethod
+    def of(table: Table, spec: ComparisonSpec, test_table: Table | None) -> "Contest":
+        prepared = prepare(table, spec, spec.methods, test_table)
+        folds = divide(prepared.train, prepared.judge.cv)
+        for method in spec.methods:
+            check(method, prepared.train, folds)
+        count = len(folds.held_out)
+        fits = sum((count + 1) * (1 if method.is_fixed else count * len(method.variants())) for method in spec.methods)
+        limits().check("max_fits", fits, "fits, counting the folds within folds", "Use fewer folds.")
+        return Contest(list(spec.methods), prepared, folds)
+
+    @property
+    def memory(self) -> int:
+        train = self.prepared.train
+        return memory_needed(self.methods, train.features, len(train), train.n_classes)
+
+    @property
+    def batches(self) -> list[tuple[int, range]]:
+        held_out = self.folds.held_out
+        shares = [held_out[block] for block in blocks(len(held_out), -(-len(held_out) // 20))]
+        return [(m, share) for m in range(len(self.methods)) for share in (range(0), *shares)]
+
+    def run(self, batch: tuple[int, range]) -> Any:
+        """The folds' summed losses, or the whole fit's figures, or why the method cannot be fitted."""
+        method, sample, judge = self.methods[batch[0]], self.prepared.train, self.prepared.judge
+        try:
+            if not batch[1]:
+                return self._whole(method)
+            sums = []
+            for fold in batch[1]:
+                checkpoint()
+                design, path = self._fitted(method, sample.take(self.folds.training(fold)))
+                rows = self.folds.rows(fold)
+                sums.append(
+                    float(judge.losses(score(design.encoding, path, sample.values[rows]), sample.y[rows]).sum())
+                )
+        except Unusable as refusal:
+            return refusal
+        return sums
+
+    def _fitted(self, method: Method, sample: Sample) -> tuple[Design, Path]:
+        if method.is_fixed:
+            check(method, sample, None)
+        variant, value, design = settle(method, sample, self.prepared.judge)
+        return design, variant.fit(design, np.array([value]))
+
+    def _whole(self, method: Method) -> dict[str, Any]:
+        variant, value, design = settle(method, self.prepared.train, self.prepared.judge)
+        fitted = variant.finish(design, np.array([value], dtype=float), 0)[1].fitted
+        figures: dict[str, Any] = {"method": method.model_dump(exclude_unset=True) | variant.setting(value)}
+        if test := self.prepared.test:
+            scores = score(design.encoding, fitted, test.values)
+            figures["test"] = measure(scores, test.y, test.classes, self.prepared.judge.costs).model_dump()
+        return figures
+
+    def gatherer(self) -> "Ranking":
+        return Ranking(self)
+
+
+class Ranking:
+    def __init__(self, contest: Contest) -> None:
+        self._contest = contest
+        self._rows: list[dict[str, Any]] = [
+            {"rank": None, "method": method.model_dump(exclude_unset=True), "tuned": not method.is_fixed}
+            for method in contest.methods
+        ]
+        self._sums: list[list[float]] = [[] for _ in contest.methods]
+        self._refusals: dict[int, Unusable] = {}
+
+    def add(self, batch: tuple[int, range], outcome: Any) -> None:
+        if isinstance(outcome, Unusable):
+            self._refusals.setdefault(batch[0], outcome)
+        elif isinstance(outcome, dict):
+            self._rows[batch[0]] |= outcome
+        else:
+            self._sums[batch[0]] += outcome
+
+    def result(self) -> dict[str, Any]:
+        contest, judge = self._contest, self._contest.prepared.judge
+        counts = contest.folds.sizes[contest.folds.held_out.start :]
+        sums = {m: np.array(each) for m, each in enumerate(self._sums) if m not in self._refusals}
+        if not sums:
+            raise self._refusals[0]
+        ranked = sorted(sums, key=lambda m: np.nan_to_num(sums[m].sum(), nan=np.inf))
+        rows = []
+        for rank, m in enumerate(ranked, start=1):
+            gaps = sums[m] - sums[ranked[0]]
+            figures = {
+                "rank": rank,
+                "metric": judge.metric,
+                "cv_error": defined(sums[m].sum() / counts.sum()),
+                "difference": defined(gaps.sum() / counts.sum()),
+                "se": {"cv_error": standard_error(sums[m] / counts), "difference": standard_error(gaps / counts)},
+            }
+            rows.append(self._rows[m] | figures)
+        notes = contest.prepared.notes + [
+            Note(code=refusal.code, message=f"{contest.methods[m].kind} is not ranked: {refusal.detail}")
+            for m, refusal in self._refusals.items()
+        ]
+        return {
+            "rows": rows,
+            "notes": [note.model_dump() for note in notes],
+            "folds": len(counts),
+            "seed": judge.cv.seed,
+        }

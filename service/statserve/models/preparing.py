@@ -1,0 +1,192 @@
+"""From a table and a specification to training and test rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from statserve.control import reserve
+from statserve.errors import Unusable
+from statserve.models.choosing import choose_features
+from statserve.models.decisions import cost_matrix
+from statserve.models.derived import Derivations, evaluated, operand
+from statserve.models.methods.base import Method
+from statserve.models.recipe import MISSING_LEVEL, UNSEEN, Cells, Feature, Recipe, complete, unseen_note, with_derived
+from statserve.models.sample import Sample
+from statserve.models.specs import Holdout, Study
+from statserve.models.tuning import Judge
+from statserve.numerics.arrays import Floats, Ints, Mask
+from statserve.numerics.threads import CORES
+from statserve.settings import limits
+from statserve.tables.expressions import parsed
+from statserve.tables.table import Table, find, type_of
+from statserve.values import Label, Note, counted, listed, quoted
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Rows to be scored. `classes` are the model's, then any that only these rows have."""
+
+    values: Floats
+    y: Floats
+    classes: list[Label] | None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    recipe: Recipe
+    train: Sample
+    rows: Ints  # of the table, that are the training rows
+    test: Labelled | None
+    judge: Judge
+    notes: list[Note]
+
+
+def prepare(
+    table: Table, spec: Study, methods: Sequence[Method], test_table: Table | None = None, hold_out: bool = True
+) -> Prepared:
+    """Levels and classes are learned on the training rows alone. Memory is reserved before the matrix is made."""
+    n, given = table.frame.height, {cells.name: cells for cells in table.frame.get_columns()}
+    derivations = Derivations(spec.derived, given)
+    target = find(spec.target, derivations.names)
+    where = parsed(spec.test.where).columns(derivations.names) if spec.test and spec.test.where is not None else []
+    grouping = [find(spec.cv.column, derivations.names)] if spec.cv and spec.cv.column is not None else []
+    features, notes = choose_features(table, spec, derivations, target, where + grouping)
+    used = [*features, target, *where, *grouping]
+    for name in derivations.sources(used):
+        if name in table.strays:
+            raise Unusable("words_among_numbers", table.strays[name])
+    cells = with_derived(given, derivations, used, n)
+    classify = _classifies(spec, cells[target], methods)
+
+    needed = used[len(features) :] if spec.missing == "impute" else used
+    keep, dropped = complete(cells, needed, n, "Set missing to drop or impute." if spec.missing == "refuse" else None)
+    held = np.zeros(n, dtype=bool)
+    if spec.test and hold_out and spec.test.dataset is None:
+        held = _held_out(spec.test, cells, where, keep, cells[target] if classify else None)
+    rows = np.flatnonzero(keep & ~held)
+
+    behind = derivations.behind([*features, target])
+    recipe = Recipe(
+        types={name: type_of(given[name].dtype) for name in behind if name in given},
+        derived={name: source for name, source in derivations.expressions.items() if name in behind},
+        features=[_feature(cells[name], rows) for name in features],
+        target=target,
+        classes=_classes(cells[target].gather(rows)) if classify else None,
+        missing=spec.missing,
+    )
+    n_classes = len(recipe.classes or ())
+    costs = cost_matrix(spec.costs, recipe.classes or []) if spec.costs is not None else None
+    judge = Judge.of(spec.cv, n_classes, costs)
+    reserve(memory_needed(methods, recipe.features, n, n_classes))
+
+    values, (y, classes) = recipe.values(cells), recipe.targets(cells[target])
+    groups = cells[grouping[0]].rank("dense").gather(rows).to_numpy().astype(np.int64) if grouping else None
+    imputes = spec.missing == "impute"
+    train = Sample(recipe.features, values if len(rows) == n else values[rows], y[rows], n_classes, imputes, groups)
+    notes += dropped + _imputed([name for name in features if imputes and cells[name].has_nulls()])
+    test = None
+    if held.any():
+        test = _known_classes_first(Labelled(values[held], y[held], classes), n_classes)
+        levelled = [(j, feature.name) for j, feature in enumerate(recipe.features) if feature.levels]
+        notes += [unseen_note(name, new) for j, name in levelled if (new := int((test.values[:, j] == UNSEEN).sum()))]
+    elif test_table is not None and hold_out:
+        test, test_notes = labelled(recipe, test_table)
+        notes += [Note(code=note.code, message=f"Test rows: {note.message}") for note in test_notes]
+    if test and test.classes and len(test.classes) > n_classes:
+        message = f"Only the test rows have the class {listed(test.classes[n_classes:])}; each counts as an error."
+        notes.append(Note(code="unseen_classes", message=message))
+    return Prepared(recipe, train, rows, test, judge, notes)
+
+
+def labelled(recipe: Recipe, table: Table) -> tuple[Labelled, list[Note]]:
+    """Fresh rows that carry the target, treated as held-out rows are."""
+    cells = recipe.cells(table, with_target=True)
+    needed = [recipe.target] if recipe.missing == "impute" else [*recipe.names, recipe.target]
+    remedy = "The model was fitted with missing set to refuse." if recipe.missing == "refuse" else None
+    keep, notes = complete(cells, needed, table.frame.height, remedy)
+    values, (y, classes) = recipe.values(cells), recipe.targets(cells[recipe.target])
+    limits().check("max_classes", len(classes or ()), f"classes in {quoted(recipe.target)}", "Check that column.")
+    notes += recipe.unseen(cells, values, allowed=True)
+    rows = Labelled(values, y, classes) if keep.all() else Labelled(values[keep], y[keep], classes)
+    return _known_classes_first(rows, len(recipe.classes or ())), notes
+
+
+def memory_needed(methods: Sequence[Method], features: list[Feature], n: int, n_classes: int) -> int:
+    """For the values, a design matrix, its folds' moments, and a fit on each core."""
+    sizes = []
+    for method in methods:
+        method.variants()
+        p = method.layout.width(features)
+        limits().check("max_columns", p, "encoded columns", "Use fewer features or levels, or a lower degree.")
+        at_once = 1 if method.is_fixed else CORES
+        sizes.append(
+            8 * n * (2 * len(features) + 2 * p + 6 * max(n_classes, 1)) + at_once * method.memory(n, p, n_classes)
+        )
+    return max(sizes)
+
+
+def _known_classes_first(rows: Labelled, n_classes: int) -> Labelled:
+    """Forget any new class that only dropped rows had."""
+    if rows.classes is None or len(rows.classes) == n_classes:
+        return rows
+    kept = np.union1d(np.arange(n_classes), rows.y).astype(np.int64)
+    limits().check("max_classes", len(kept), "classes", "Check the target column.")
+    return Labelled(rows.values, np.searchsorted(kept, rows.y).astype(float), [rows.classes[k] for k in kept])
+
+
+def _classifies(spec: Study, target: pl.Series, methods: Sequence[Method]) -> bool:
+    kind, name = type_of(target.dtype), quoted(target.name)
+    insists = "costs" if spec.costs is not None else next((each.kind for each in methods if each.classes_only), None)
+    if kind == "date":
+        raise Unusable("wrong_task", f"The target {name} is a date. It must be a number, a boolean or a category.")
+    if spec.task == "regression" and (insists or kind == "category"):
+        cause = f"{insists} is for classes" if insists else f"the target {name} is a category"
+        raise Unusable("wrong_task", f"task is regression, but {cause}. Leave out task.")
+    return spec.task == "classification" or (spec.task is None and (kind != "number" or insists is not None))
+
+
+def _held_out(test: Holdout, cells: Cells, where: list[str], keep: Mask, classes: pl.Series | None) -> Mask:
+    held, rows = np.zeros(len(keep), dtype=bool), np.flatnonzero(keep)
+    if test.where is not None:
+        held = keep & (evaluated(test.where, {name: operand(cells[name]) for name in where}, len(keep)) != 0)
+    else:
+        rows = np.random.default_rng(test.seed).permutation(rows)
+        if classes is not None:
+            # Spread each class evenly along the order, with one of its rows at the very end, among the training rows.
+            ranked = pl.DataFrame({"class": classes.gather(rows)})
+            place, size = pl.int_range(pl.len()).over("class"), pl.len().over("class")
+            along = ranked.select(pl.when(place == size - 1).then(1.0).otherwise((place + 0.5) / size)).to_series()
+            rows = rows[np.argsort(along.to_numpy(), kind="stable")]
+        held[rows[: int((test.fraction or 0) * len(rows) + 0.5)]] = True
+    if not 0 < held.sum() < keep.sum():
+        which = "test.fraction" if test.where is None else f"test.where, {quoted(test.where)},"
+        part = "training" if held.any() else "test"
+        raise Unusable(
+            "empty_part", f"{which} leaves no {part} rows among {counted(int(keep.sum()), 'row')}. Change it."
+        )
+    return held
+
+
+def _feature(cells: pl.Series, rows: Ints) -> Feature:
+    if cells.dtype != pl.String:
+        return Feature(cells.name, type_of(cells.dtype))
+    training = cells if len(rows) == len(cells) else cells.gather(rows)
+    levels = training.drop_nulls().unique()
+    limits().check("max_levels", len(levels), f"levels in {quoted(cells.name)}", "Exclude it, or group its levels.")
+    gaps = [MISSING_LEVEL] if training.has_nulls() else []
+    return Feature(cells.name, "category", list(dict.fromkeys([*levels.sort(), *gaps])))
+
+
+def _classes(target: pl.Series) -> list[Label]:
+    classes = target.unique()
+    limits().check("max_classes", len(classes), f"classes in {quoted(target.name)}", "A measurement needs regression.")
+    if target.dtype.is_float() and not classes.is_finite().all():
+        raise Unusable("not_finite", f"The target {quoted(target.name)} holds infinity, which cannot be a class.")
+    return classes.sort().to_list()
+
+
+def _imputed(names: list[str]) -> list[Note]:
+    message = f"Missing values took the training mean, or a level of their own, in {listed(names)}."
+    return [Note(code="imputed", message=message)] if names else []
