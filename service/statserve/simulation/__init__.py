@@ -1,0 +1,1 @@
+"""Populations, replicates and decompositions."""
