@@ -1,0 +1,1 @@
+"""Datasets, models and aliases in memory, written through to the store."""
