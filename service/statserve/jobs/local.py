@@ -1,0 +1,67 @@
+"""Processes on this machine."""
+
+import importlib
+import os
+import signal
+from concurrent.futures import BrokenExecutor, Executor
+from dataclasses import dataclass
+from pathlib import Path
+
+from loky import ProcessPoolExecutor
+
+from statserve.control import Cancelled, exit_with_parent
+from statserve.registry.store import full_disk_refused
+
+
+def processes(count: int, preload: str, **env: str) -> ProcessPoolExecutor:
+    """Fresh processes that yield to predictions, and end with this one. They start, and import `preload`, at once."""
+    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    executor = ProcessPoolExecutor(count, initializer=_begin, initargs=(os.getpid(), preload), env=one_thread | env)
+    executor.submit(int)
+    return executor
+
+
+def _begin(parent: int, preload: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(10)
+    exit_with_parent(parent)
+    importlib.import_module(preload)
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+
+    def fetch(self) -> bytes:
+        try:
+            return self.path.read_bytes()
+        except FileNotFoundError:
+            raise Cancelled from None
+
+    def withdrawn(self) -> bool:
+        return not os.access(self.path, os.F_OK)
+
+
+class LocalPool:
+    trouble: str | None = None
+    losses: tuple[type[BaseException], ...] = (BrokenExecutor,)
+
+    def __init__(self, count: int, scratch: Path, preload: str) -> None:
+        self._count, self._scratch, self._preload = count, scratch, preload
+        self.slots = 2 * count  # a batch waits behind each running one, so no process idles between them
+        self.executor: Executor = processes(count, preload)
+
+    def share(self, job_id: str, content: bytes) -> _File:
+        with full_disk_refused():
+            (self._scratch / job_id).write_bytes(content)
+        return _File(self._scratch / job_id)
+
+    def withdraw(self, job_id: str) -> None:
+        (self._scratch / job_id).unlink(missing_ok=True)
+
+    def rebuild(self) -> None:
+        self.close()
+        self.executor = processes(self._count, self._preload)
+
+    def close(self) -> None:
+        self.executor.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]
