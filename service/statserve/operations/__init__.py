@@ -1,0 +1,1 @@
+"""Upload, fit, compare, simulate and import: resolve ids to values, call pure code, commit."""

@@ -1,0 +1,53 @@
+"""Making models: by fitting, or from a file."""
+
+import sqlite3
+from typing import Any
+
+from statserve.control import Cancelled, checkpoint, reserve
+from statserve.models import archive
+from statserve.models.fitting import FitSpec, fit_model
+from statserve.models.model import Model, ModelInfo
+from statserve.models.specs import Study
+from statserve.operations.service import Service
+from statserve.registry.aliases import check_name
+from statserve.registry.store import new_id
+from statserve.tables.table import Table
+
+
+def datasets_of(spec: Study) -> list[str]:
+    """The training dataset, then the test dataset if there is one."""
+    return [spec.dataset] + ([spec.test.dataset] if spec.test and spec.test.dataset is not None else [])
+
+
+def tables_of(service: Service, spec: Study) -> tuple[Table, Table | None]:
+    table, *test = map(service.datasets.table, datasets_of(spec))
+    return table, test[0] if test else None
+
+
+def fit(service: Service, spec: FitSpec, job_id: str | None = None, model_id: str | None = None) -> ModelInfo:
+    if spec.alias is not None:
+        check_name(spec.alias)
+    service.store.require_room()
+    table, test_table = tables_of(service, spec)
+    return _commit(service, fit_model(model_id or new_id("m"), table, spec, test_table), spec.alias, job_id)
+
+
+def import_model(service: Service, content: bytes, alias: str | None) -> ModelInfo:
+    if alias is not None:
+        check_name(alias)
+    reserve(5 * len(content))
+    return _commit(service, archive.load(content).identified(new_id("m")), alias, None)
+
+
+def _commit(service: Service, model: Model[Any], alias: str | None, job_id: str | None) -> ModelInfo:
+    """The model, its alias and its job's status are committed together."""
+
+    def together(db: sqlite3.Connection) -> None:
+        checkpoint()
+        if alias is not None:
+            service.aliases.move(db, alias, model.info)
+        if job_id and not service.ledger.succeed(db, job_id, model.info.model_dump_json().encode()):
+            raise Cancelled
+
+    service.models.add(model, together)
+    return model.info

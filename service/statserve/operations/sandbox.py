@@ -1,0 +1,72 @@
+"""Child processes for work that would hold the GIL, or whose memory cannot be known beforehand."""
+
+import os
+import pkgutil
+import queue
+from concurrent.futures import BrokenExecutor, wait
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+from statserve.control import checkpoint, reserve
+from statserve.errors import Problem, Unusable
+from statserve.jobs.local import processes
+
+RETIRED_ABOVE = 700 * 2**20  # a child that has grown so large is replaced, which gives its memory back
+
+
+class Sandbox:
+    def __init__(self) -> None:
+        self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
+
+    def prepare(self) -> None:
+        """Start a child ahead of need."""
+        self._idle.put(_child())
+
+    def run(self, function: str, *arguments: Any) -> Any:
+        """Call `module:name` in a child. It is paused whenever it outgrows its reservation, and killed if refused."""
+        executor, process = self._take()
+        try:
+            baseline, reserved = process.memory_info().rss, 0
+            future = executor.submit(_call, function, *arguments)
+            while not wait([future], timeout=0.02).done:
+                checkpoint()
+                if 2 * (grown := process.memory_info().rss - baseline) > reserved:
+                    process.suspend()
+                    reserve(reserved := 2 * grown + 2**20)
+                    process.resume()
+            if not isinstance(future.exception(), Problem):
+                future.result()
+            worn = process.memory_info().rss > RETIRED_ABOVE
+        except BaseException as error:
+            with suppress(psutil.Error):
+                process.kill()
+            executor.shutdown(wait=False)
+            if isinstance(error, BrokenExecutor | psutil.Error):
+                detail = "The process that handled this input died. It is damaged, or far larger than it looks."
+                raise Unusable("damaged_file", detail) from error
+            raise
+        if worn:
+            executor.shutdown(wait=False)
+        self._idle.put(_child() if worn else executor)
+        return future.result()
+
+    def close(self) -> None:
+        while not self._idle.empty():
+            self._idle.get().shutdown(wait=True, kill_workers=True)
+
+    def _take(self) -> tuple[Any, psutil.Process]:
+        with suppress(queue.Empty, BrokenExecutor):
+            executor = self._idle.get_nowait()
+            return executor, psutil.Process(executor.submit(os.getpid).result())
+        executor = _child()
+        return executor, psutil.Process(executor.submit(os.getpid).result())
+
+
+def _child() -> Any:
+    return processes(1, "statserve.tables.reading")
+
+
+def _call(function: str, *arguments: Any) -> Any:
+    return pkgutil.resolve_name(function)(*arguments)

@@ -1,0 +1,41 @@
+"""One worker's collaborators."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from statserve.jobs.claims import Budget
+from statserve.jobs.ledger import Ledger
+from statserve.operations.sandbox import Sandbox
+from statserve.registry.aliases import Aliases
+from statserve.registry.cache import Cache
+from statserve.registry.datasets import Datasets
+from statserve.registry.models import Models
+from statserve.registry.store import Store
+from statserve.settings import Settings
+
+
+class Service:
+    """The memory settings are for the whole server, so each worker takes an equal share."""
+
+    def __init__(self, settings: Settings) -> None:
+        memory = available_memory()
+        self.settings = settings
+        self.budget = Budget((settings.max_memory_bytes or memory // 2) // settings.workers)
+        self.cache = Cache((settings.max_cache_bytes or memory // 4) // settings.workers)
+        self.store = Store(settings.data_dir)
+        self.datasets = Datasets(self.store, self.cache)
+        self.models = Models(self.store, self.cache)
+        self.aliases = Aliases(self.store, self.models)
+        self.ledger = Ledger(self.store)
+        self.sandbox = Sandbox()
+
+
+def available_memory() -> int:
+    """The machine's, or the container's if that is less."""
+    sizes = [psutil.virtual_memory().total]
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            sizes.append(int(Path(limit).read_text()))
+    return min(sizes)

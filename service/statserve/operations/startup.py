@@ -1,0 +1,43 @@
+"""What a store holds before the first request: the examples, and a replica's models."""
+
+import numpy as np
+import polars as pl
+from filelock import FileLock
+
+from statserve.errors import Problem, Unusable
+from statserve.models.fitting import FitSpec
+from statserve.operations.models import fit, import_model
+from statserve.operations.service import Service
+from statserve.tables.table import Table
+
+_METHODS = {"example-regression": {"kind": "ols"}, "example-classes": {"kind": "knn", "k": 15}}
+
+
+def stock(service: Service) -> None:
+    """Each example dataset has a model of the same id, so that the documentation's predictions run unedited."""
+    with FileLock(service.store.scratch / "startup.lock"):
+        for example, method in _METHODS.items():
+            if not service.datasets.exists(example):
+                service.datasets.add(example, Table(_example(example)), example)
+            if not service.models.find(example):
+                spec = {"dataset": example, "target": "y", "method": method, "test": {"fraction": 0.2}}
+                fit(service, FitSpec.model_validate(spec), model_id=example)
+        for path in sorted(service.settings.load.iterdir()) if service.settings.load else ():
+            if path.is_file() and not path.name.startswith(".") and not service.models.find(path.stem):
+                try:
+                    import_model(service, path.read_bytes(), path.stem)
+                except Problem as problem:
+                    raise Unusable(problem.code, f"{path}: {problem.detail}") from None
+
+
+def _example(name: str) -> pl.DataFrame:
+    rng, n = np.random.default_rng(0), 300
+    if name == "example-classes":
+        second = np.arange(n) % 2
+        angle = rng.uniform(0, np.pi, n)
+        x1 = np.where(second, 1 - np.cos(angle), np.cos(angle)) + rng.normal(0, 0.3, n)
+        x2 = np.where(second, 0.5 - np.sin(angle), np.sin(angle)) + rng.normal(0, 0.3, n)
+        return pl.DataFrame({"x1": x1.round(3), "x2": x2.round(3), "y": np.where(second, "b", "a")})
+    x1, x2, x3, x4 = rng.normal(size=(4, n)).round(3)
+    y = 1 + 2 * x1 - x2 + 0.5 * x3**2 + rng.normal(0, 1, n)
+    return pl.DataFrame({"x1": x1, "x2": x2, "x3": x3, "x4": x4, "y": y.round(3)})
