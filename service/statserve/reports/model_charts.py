@@ -1,0 +1,192 @@
+"""The pictures of a model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from statserve.models.decisions import decide
+from statserve.models.metrics import auc
+from statserve.models.model import Leg, Model
+from statserve.numerics.arrays import Floats
+from statserve.reports.charts import (
+    BLACK,
+    GREY,
+    VERMILION,
+    Chart,
+    Field,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Rule,
+    colour,
+    spans_decades,
+    style,
+)
+
+CLASSES_SHOWN = 8
+TERMS_NAMED = 8
+_SHAPES = "o^sDvP*X"
+
+
+def fit(model: Model[Any]) -> Chart:
+    inputs, y, recipe = _inputs(model), model.glimpse.input_y, model.recipe
+    if inputs.shape[1] == 2:
+        xs, ys, values = _surface(inputs, 80)
+        field = Field(xs, ys, model.score(values).values.reshape(len(ys), len(xs)), label=f"predicted {recipe.target}")
+        rows = Points(inputs[:, 0], inputs[:, 1], colour=BLACK, size=8)
+        return Chart(
+            "The fitted surface, and the training rows", [Panel(recipe.names[0], recipe.names[1], [field, rows])]
+        )
+    xs = _span(inputs[:, 0], 400, 0.01)
+    scores = model.score(xs[:, np.newaxis]).values[:, 0]
+    if not recipe.classes:
+        marks: list[Mark] = [
+            Points(inputs[:, 0], y, "training rows", GREY),
+            Line(xs, scores[:, 0], "fit", VERMILION, width=2.2),
+        ]
+        return Chart("The fitted curve", [Panel(recipe.names[0], recipe.target, marks)])
+    marks = [Line(xs, scores[:, k], label, colour(k)) for k, label in _classes(model)]
+    if len(recipe.classes) == 2:
+        marks.append(Points(inputs[:, 0], y, "training rows", GREY))
+    return Chart("The fitted probabilities", [Panel(recipe.names[0], f"probability of {recipe.target}", marks)])
+
+
+def boundary(model: Model[Any]) -> Chart:
+    inputs, classes = _inputs(model), model.recipe.classes or []
+    xs, ys, values = _surface(inputs, 300)
+    decided = decide(model.score(values), model.costs).reshape(len(ys), len(xs))
+    marks: list[Mark] = [Field(xs, ys, decided, [colour(k) for k in range(len(classes))])]
+    for k, label in enumerate(classes[:32]):
+        own = inputs[model.glimpse.input_y == k]
+        marks.append(Points(own[:, 0], own[:, 1], str(label), colour(k), _SHAPES[(k + k // 8) % 8], 20))
+    first, second = model.recipe.names
+    return Chart(f"Predicted {model.recipe.target}, and the training rows", [Panel(first, second, marks)])
+
+
+def cv(model: Model[Any]) -> Chart:
+    legs, folding = model.legs, model.info.metrics.cv
+    along_degree = all(len(leg.settings) == 1 for leg in legs)
+    axis = "degree" if along_degree else _axis(legs[0])
+    xs = [[_position(setting, axis) for setting in leg.settings] for leg in legs]
+    x, error, se = (
+        np.array([value for part in parts for value in part], dtype=float)
+        for parts in (xs, [leg.errors for leg in legs], [leg.standard_errors for leg in legs])
+    )
+    marks: list[Mark] = [Line(x, error, "± 1 standard error", margin=se, dots=len(x) < 30)]
+    if len(legs) > 1 and not along_degree:
+        marks = [
+            Line(
+                own,
+                leg.errors,
+                f"degree {leg.settings[0].get('degree')}",
+                colour(i),
+                style(i),
+                margin=leg.standard_errors,
+            )
+            for i, (own, leg) in enumerate(zip(xs, legs, strict=True))
+        ]
+    best = int(np.nan_to_num(error, nan=np.inf).argmin())
+    simplest = int(np.argmax(error <= error[best] + np.nan_to_num(se[best])))
+    chosen = {"min": ("", " (chosen)"), "1se": (" (chosen)", "")}[folding.rule if folding else "min"]
+    marks += [
+        Points([x[best]], [error[best]], f"minimum: {x[best]:.4g}{chosen[1]}", VERMILION, size=70),
+        Points([x[simplest]], [error[simplest]], f"1-SE choice: {x[simplest]:.4g}{chosen[0]}", BLACK, "D", 52),
+        Rule("horizontal", error[best] + np.nan_to_num(se[best]), style=":"),
+    ]
+    y_label = f"cross-validated {folding.metric if folding else 'error'}"
+    log_y = spans_decades(np.nan_to_num(error, nan=1).tolist(), 30) and bool((error > se).all())
+    panel = Panel(
+        axis, y_label, marks, log_x=spans_decades(x.tolist()), log_y=log_y, whole_x=axis in ("k", "size", "degree")
+    )
+    return Chart("Choosing the complexity", [panel])
+
+
+def path(model: Model[Any]) -> Chart:
+    leg = next(leg for leg in model.legs if leg.chosen is not None)
+    assert leg.estimates is not None and leg.scales is not None
+    axis = _axis(leg)
+    x = [_position(setting, axis) for setting in leg.settings]
+    scaled = leg.estimates[:, 1:] * leg.scales[:, np.newaxis]
+    # Named by their size in the chosen fit, then by their size anywhere.
+    ranked = np.lexsort((-np.abs(scaled).max(axis=(0, 2)), -np.abs(scaled[leg.chosen]).max(axis=1)))[:150]
+    panels = []
+    for m in range(min(scaled.shape[2], 6)):
+        marks: list[Mark] = [Line(x, scaled[:, j, m], colour="#cccccc", width=0.8) for j in ranked[TERMS_NAMED:]]
+        marks += [Line(x, scaled[:, j, m], leg.terms[j], colour(i)) for i, j in enumerate(ranked[:TERMS_NAMED])]
+        marks.append(Rule("vertical", x[leg.chosen or 0], "chosen"))
+        title = str((model.recipe.classes or [])[m]) if scaled.shape[2] > 1 else ""
+        panels.append(
+            Panel(axis, "coefficient × the column's sd", marks, title, spans_decades(x), whole_x=axis == "size")
+        )
+    return Chart("The coefficient path", panels)
+
+
+def residuals(model: Model[Any]) -> Chart:
+    glimpse, target = model.glimpse, model.recipe.target
+    predicted = glimpse.scores[:, 0]
+    marks: list[Mark] = [Rule("horizontal", 0, colour=BLACK), Points(predicted, glimpse.y - predicted)]
+    return Chart(f"Residuals of the {glimpse.part} rows", [Panel(f"predicted {target}", "observed − predicted", marks)])
+
+
+def roc(model: Model[Any]) -> Chart:
+    marks: list[Mark] = [Line([0, 1], [0, 1], colour=GREY, style=":", width=1)]
+    for k, label in _classes(model):
+        scores, positive = model.glimpse.scores[:, k], model.glimpse.y == k
+        if (area := auc(scores, positive)) is not None:
+            cuts = np.append(np.inf, np.unique(scores)[::-1])
+            false, true = (
+                1 - np.searchsorted(np.sort(scores[side]), cuts) / side.sum() for side in (~positive, positive)
+            )
+            marks.append(Line(false, true, f"{label[:36]} (AUC {area:.3f})", colour(k)))
+    return Chart(f"ROC of the {model.glimpse.part} rows", [Panel("false positive rate", "true positive rate", marks)])
+
+
+def calibration(model: Model[Any]) -> Chart:
+    marks: list[Mark] = [Line([0, 1], [0, 1], "perfect", GREY, ":", 1)]
+    for k, label in _classes(model):
+        scores, positive = model.glimpse.scores[:, k], model.glimpse.y == k
+        n_bins = int(np.clip(len(scores) // 12, 2, 10))
+        bins = np.unique(np.minimum(scores * n_bins, n_bins - 1).astype(int), return_inverse=True)[1]
+        counts = np.bincount(bins)
+        marks.append(
+            Line(np.bincount(bins, scores) / counts, np.bincount(bins, positive) / counts, label, colour(k), dots=True)
+        )
+    panel = Panel("predicted probability", "observed share", marks)
+    return Chart(f"Calibration on the {model.glimpse.part} rows", [panel])
+
+
+CHARTS: dict[str, Callable[[Model[Any]], Chart]] = {
+    chart.__name__: chart for chart in (fit, boundary, cv, path, residuals, roc, calibration)
+}
+
+
+def _classes(model: Model[Any]) -> list[tuple[int, str]]:
+    """Of two, only the second."""
+    classes = list(enumerate(map(str, model.recipe.classes or ())))
+    return classes[1:] if len(classes) == 2 else classes[:CLASSES_SHOWN]
+
+
+def _axis(leg: Leg) -> str:
+    return next(reversed(leg.settings[0]), "degree")
+
+
+def _position(setting: dict[str, Any], axis: str) -> float:
+    value = setting.get(axis)
+    return float(value) if isinstance(value, int | float) else 1.0
+
+
+def _inputs(model: Model[Any]) -> Floats:
+    assert model.glimpse.inputs is not None
+    return model.glimpse.inputs
+
+
+def _span(values: Floats, count: int, margin: float) -> Floats:
+    room = margin * np.ptp(values) or max(0.5, 1e-3 * abs(values[0]))
+    return np.linspace(values.min() - room, values.max() + room, count)
+
+
+def _surface(inputs: Floats, count: int) -> tuple[Floats, Floats, Floats]:
+    xs, ys = _span(inputs[:, 0], count, 0.04), _span(inputs[:, 1], count, 0.04)
+    return xs, ys, np.stack(np.meshgrid(xs, ys), axis=2).reshape(-1, 2)

@@ -1,0 +1,81 @@
+"""Self-contained HTML pages. Autoescaping keeps users' names text."""
+
+import json
+from base64 import b64encode
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from statserve.jobs.ledger import UNFINISHED, Job
+from statserve.models.model import Model
+from statserve.registry.datasets import DatasetInfo
+from statserve.reports.charts import Chart, method_label
+from statserve.reports.sheets import result_frame
+
+ROWS_SHOWN = 300
+
+Drawn = list[tuple[Chart, bytes]]
+
+
+def _figure(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value + 0:.4g}"
+    return "" if value is None else f"{value:,}" if type(value) is int else str(value)
+
+
+_templates = Environment(
+    loader=PackageLoader("statserve.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {
+    "figure": _figure,
+    "svg": lambda picture: f"data:image/svg+xml;base64,{b64encode(picture).decode()}",
+}
+_templates.globals["ROWS_SHOWN"] = ROWS_SHOWN
+
+
+def model_page(model: Model[Any], dataset: DatasetInfo | None, plots: Drawn) -> str:
+    info = model.info
+    parts = {"training": info.metrics.train, "cross-validated": info.metrics.cv, "test": info.metrics.test}
+    measured = {name: metrics.model_dump() for name, metrics in parts.items() if metrics}
+    figures = [name for name, value in measured["training"].items() if not isinstance(value, list)]
+    defaults = {"degree": 1, "standardize": True, "intercept": True, "weighting": "uniform", "metric": "euclidean"}
+    shown = {name: value for name, value in info.method.items() if value is not None and value != defaults.get(name)}
+    columns = [column for column in dataset.columns if column.name in model.recipe.types] if dataset else []
+    return _templates.get_template("model.html").render(
+        info=info,
+        method=method_label(shown),
+        dataset=dataset,
+        errors=[{"rows": name} | {figure: metrics[figure] for figure in figures} for name, metrics in measured.items()],
+        confusion=next((each for each in reversed(measured.items()) if "confusion" in each[1]), None),
+        terms=[term.model_dump() for term in model.summary.terms],
+        fit=model.summary.model_dump(exclude={"terms", "singular_values", "shrinkage"}, exclude_none=True),
+        columns=[column.model_dump(exclude={"identifier", "levels"}) for column in columns],
+        plots=plots,
+    )
+
+
+def job_page(job: Job, spec: Any, result: dict[str, Any] | None, plots: Drawn) -> str:
+    return _templates.get_template("job.html").render(
+        job=job,
+        unfinished=job.status in UNFINISHED,
+        spec=json.dumps(spec, indent=2, ensure_ascii=False)[:20_000],
+        notes=result["notes"] if result else [],
+        rows=_with_errors(result_frame(result).to_dicts()) if result else [],
+        plots=plots,
+    )
+
+
+def _with_errors(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each standard error goes into its figure's cell, as (figure, error)."""
+    return [
+        {
+            name: (value, row[f"{name}_se"]) if row.get(f"{name}_se") else value
+            for name, value in row.items()
+            if not name.endswith("_se")
+        }
+        for row in rows
+    ]
