@@ -1,0 +1,6 @@
+"""A Python client for statserve. Importing it loads none of the server."""
+
+from statserve.client.errors import JobFailed, StatserveError
+from statserve.client.session import Client, Dataset, Job, Model
+
+__all__ = ["Client", "Dataset", "Job", "JobFailed", "Model", "StatserveError"]

@@ -1,0 +1,229 @@
+"""The client, and the datasets, models and jobs that it hands out."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+from tqdm.auto import tqdm
+
+from statserve.client.bodies import Rows, as_json, body
+from statserve.client.errors import JobFailed, checked
+
+Json = dict[str, Any]
+MethodSpec = str | Mapping[str, Any]
+
+
+class Client:
+    """Only a full queue (429) and a failed connection are retried: any other request may have taken effect."""
+
+    def __init__(
+        self, url: str = "http://127.0.0.1:8000", key: str | None = None, timeout: float = 660, retries: int = 5
+    ) -> None:
+        key = key or os.environ.get("STATSERVE_API_KEY") or os.environ.get("STATSERVE_PREDICT_KEY")
+        self._http = httpx.Client(
+            base_url=url, timeout=timeout, headers={"authorization": f"Bearer {key}"} if key else {}
+        )
+        self._retries = retries
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(self, method: str, path: str, content: bytes | None = None, /, **query: Any) -> httpx.Response:
+        """Any call of the API. A problem is raised as StatserveError."""
+        query = {name: value for name, value in query.items() if value is not None}
+        for attempt in range(self._retries):
+            try:
+                reply = self._http.request(method, path, content=content, params=query)
+            except (httpx.ConnectError, httpx.ConnectTimeout):
+                time.sleep(0.1 * 2**attempt)
+                continue
+            if reply.status_code != 429:
+                return checked(reply)
+            time.sleep(float(reply.headers.get("retry-after", 1)))
+        return checked(self._http.request(method, path, content=content, params=query))
+
+    def upload(self, rows: Rows, **options: Any) -> "Dataset":
+        """A file's path, a pandas or polars frame, or records. `options` are the upload's, such as `sheet`."""
+        name = {"name": Path(rows).name} if isinstance(rows, str | os.PathLike) else {}
+        return Dataset(self, self.request("POST", "/v1/datasets", body(rows), **name | options).json())
+
+    def sample(self, population: Mapping[str, Any], n: int, **spec: Any) -> "Dataset":
+        return Dataset(self, self._post("/v1/datasets/sample", population=population, n=n, **spec))
+
+    def dataset(self, dataset_id: str) -> "Dataset":
+        return Dataset(self, {"id": dataset_id})
+
+    def model(self, ref: str) -> "Model":
+        """By id or alias. It asks the server nothing yet, so a predict key is enough, and it follows an alias's moves."""
+        return Model(self, {"id": ref})
+
+    def fit(self, data: "Dataset | Rows", target: str, method: MethodSpec = "ols", **spec: Any) -> "Model":
+        """`data` is a Dataset, or anything that `upload` takes. `spec` has the other fields of a fit, such as `test`."""
+        return Model(
+            self, self._post("/v1/models", dataset=self._stored(data), target=target, method=_method(method), **spec)
+        )
+
+    def compare(
+        self, data: "Dataset | Rows", target: str, methods: Sequence[MethodSpec], progress: bool = True, **spec: Any
+    ) -> Json:
+        """The methods' ranking, as `{rows, notes}`."""
+        spec |= {"dataset": self._stored(data), "target": target, "methods": list(map(_method, methods))}
+        return Job(self, self._post("/v1/comparisons", **spec)).result(progress)
+
+    def submit(self, population: Mapping[str, Any], methods: Sequence[MethodSpec], **spec: Any) -> "Job":
+        """Start a simulation, without waiting for it."""
+        return Job(
+            self, self._post("/v1/simulations", population=population, methods=list(map(_method, methods)), **spec)
+        )
+
+    def simulate(
+        self, population: Mapping[str, Any], methods: Sequence[MethodSpec], progress: bool = True, **spec: Any
+    ) -> Json:
+        """Run a simulation with a progress bar, and return `{rows, notes}`."""
+        return self.submit(population, methods, **spec).result(progress)
+
+    def import_model(self, path: str | os.PathLike[str], alias: str | None = None) -> "Model":
+        return Model(self, self.request("POST", "/v1/models/import", Path(path).read_bytes(), alias=alias).json())
+
+    def move_alias(self, name: str, model: "Model", force: bool = False) -> None:
+        self.request("PUT", f"/v1/aliases/{quote(name, safe='')}", as_json({"model": model.id, "force": force}))
+
+    def roll_back(self, name: str, expected: "Model") -> "Model":
+        """Undo the alias's move to `expected`, and return the model that it points at again."""
+        return self.model(self._post(f"/v1/aliases/{quote(name, safe='')}/rollback", **{"from": expected.id})["model"])
+
+    def _post(self, path: str, /, **spec: Any) -> Json:
+        reply: Json = self.request("POST", path, as_json(spec)).json()
+        return reply
+
+    def _stored(self, data: "Dataset | Rows") -> str:
+        return data.id if isinstance(data, Dataset) else self.upload(data).id
+
+
+class _Resource(Mapping[str, Any]):
+    """Reads like the server's JSON reply, which is fetched when first needed."""
+
+    _collection: str
+
+    def __init__(self, client: Client, info: Json) -> None:
+        self._client, self._info = client, info
+        self.id: str = info["id"]
+
+    @property
+    def info(self) -> Json:
+        return self._info if len(self._info) > 1 else self._get("")
+
+    def __getitem__(self, name: str) -> Any:
+        return self.info[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.info)
+
+    def __len__(self) -> int:
+        return len(self.info)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}>"
+
+    def delete(self) -> None:
+        self._call("DELETE", "")
+
+    def _call(self, method: str, tail: str, content: bytes | None = None, /, **query: Any) -> httpx.Response:
+        return self._client.request(method, f"/v1/{self._collection}/{quote(self.id, safe='')}{tail}", content, **query)
+
+    def _get(self, tail: str, **query: Any) -> Json:
+        reply: Json = self._call("GET", tail, **query).json()
+        return reply
+
+    def _save(self, tail: str, path: str | os.PathLike[str]) -> None:
+        Path(path).write_bytes(self._call("GET", tail).content)
+
+
+class Dataset(_Resource):
+    _collection = "datasets"
+
+    def rows(self, offset: int = 0, limit: int = 100) -> list[Json]:
+        return list(self._get("/rows", offset=offset, limit=limit)["rows"])
+
+
+class Model(_Resource):
+    _collection = "models"
+
+    def predict(self, rows: Dataset | Rows, **options: Any) -> list[Any]:
+        return list(self._ask("predict", rows, options)["predictions"])
+
+    def intervals(
+        self, rows: Dataset | Rows, level: float = 0.95, interval: str = "prediction", **options: Any
+    ) -> Json:
+        """`{predictions, lower, upper}`."""
+        return self._ask("predict", rows, options | {"interval": interval, "level": level})
+
+    def probabilities(self, rows: Dataset | Rows, **options: Any) -> Json:
+        """`{classes, probabilities, predictions}`."""
+        return self._ask("probabilities", rows, options)
+
+    def evaluate(self, rows: Dataset | Rows, **options: Any) -> Json:
+        return self._ask("evaluate", rows, options)
+
+    def summary(self) -> Json:
+        return self._get("/summary")
+
+    def path(self) -> list[Json]:
+        return list(self._get("/path")["rows"])
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        self._save("/export", path)
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        self._save("/report", path)
+
+    def save_plot(self, name: str, path: str | os.PathLike[str]) -> None:
+        """As SVG or PNG, by the path's suffix."""
+        self._save(f"/plots/{name}{Path(path).suffix}", path)
+
+    def _ask(self, verb: str, rows: Dataset | Rows, options: Json) -> Json:
+        content = as_json({"dataset": rows.id}) if isinstance(rows, Dataset) else body(rows)
+        reply: Json = self._call("POST", f"/{verb}", content, **options).json()
+        return reply
+
+
+class Job(_Resource):
+    _collection = "jobs"
+
+    def result(self, progress: bool = True) -> Json:
+        """Wait for the job. Interrupting the wait cancels it."""
+        with tqdm(total=self["progress"]["total"], desc=self["kind"], unit="batch", disable=not progress) as bar:
+            try:
+                while self["status"] in ("queued", "running"):
+                    self._info = self._get("", wait=0.5 if progress else 30)
+                    bar.update(self["progress"]["done"] - bar.n)
+            except KeyboardInterrupt:
+                self.cancel()
+                raise
+        if self["status"] != "succeeded":
+            raise JobFailed(**self["error"] or {"code": "cancelled", "detail": f"{self.id} was cancelled."})
+        return dict(self["result"])
+
+    def cancel(self) -> None:
+        self._info = self._call("POST", "/cancel").json()
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        self._save("/report", path)
+
+    def save_plot(self, path: str | os.PathLike[str]) -> None:
+        """As SVG or PNG, by the path's suffix."""
+        self._save(f"/plot{Path(path).suffix}", path)
+
+
+def _method(method: MethodSpec) -> Mapping[str, Any]:
+    return {"kind": method} if isinstance(method, str) else method
