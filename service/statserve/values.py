@@ -20,7 +20,7 @@ class Value(BaseModel):
 class Spec(Value):
     """What a user asks for. An unknown field or a number that is not finite is refused."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, validate_by_name=False)
 
 
 class Note(Value):

@@ -18,6 +18,7 @@ from statserve.models.preparing import Prepared, memory_needed, prepare
 from statserve.models.sample import Design, Sample
 from statserve.models.specs import Study
 from statserve.models.tuning import check, settle
+from statserve.numerics.arrays import lazy
 from statserve.numerics.threads import blocks
 from statserve.settings import limits
 from statserve.tables.table import Table
@@ -53,19 +54,24 @@ class Contest:
         return memory_needed(self.methods, train.features, len(train), train.n_classes)
 
     @property
+    def total(self) -> int:
+        return len(self.batches)
+
+    @lazy
     def batches(self) -> list[tuple[int, range]]:
         held_out = self.folds.held_out
         shares = [held_out[block] for block in blocks(len(held_out), -(-len(held_out) // 20))]
         return [(m, share) for m in range(len(self.methods)) for share in (range(0), *shares)]
 
-    def run(self, batch: tuple[int, range]) -> Any:
+    def run(self, index: int) -> Any:
         """The folds' summed losses, or the whole fit's figures, or why the method cannot be fitted."""
-        method, sample, judge = self.methods[batch[0]], self.prepared.train, self.prepared.judge
+        m, folds = self.batches[index]
+        method, sample, judge = self.methods[m], self.prepared.train, self.prepared.judge
         try:
-            if not batch[1]:
+            if not folds:
                 return self._whole(method)
             sums = []
-            for fold in batch[1]:
+            for fold in folds:
                 checkpoint()
                 design, path = self._fitted(method, sample.take(self.folds.training(fold)))
                 rows = self.folds.rows(fold)
@@ -105,13 +111,14 @@ class Ranking:
         self._sums: list[list[float]] = [[] for _ in contest.methods]
         self._refusals: dict[int, Unusable] = {}
 
-    def add(self, batch: tuple[int, range], outcome: Any) -> None:
+    def add(self, index: int, outcome: Any) -> None:
+        m = self._contest.batches[index][0]
         if isinstance(outcome, Unusable):
-            self._refusals.setdefault(batch[0], outcome)
+            self._refusals.setdefault(m, outcome)
         elif isinstance(outcome, dict):
-            self._rows[batch[0]] |= outcome
+            self._rows[m] |= outcome
         else:
-            self._sums[batch[0]] += outcome
+            self._sums[m] += outcome
 
     def result(self) -> dict[str, Any]:
         contest, judge = self._contest, self._contest.prepared.judge

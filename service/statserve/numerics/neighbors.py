@@ -75,7 +75,7 @@ class Neighbors:
                 found, distances, counts, self._counts, self._totals, self._output, ks, by_distance, rows, means, reach
             )
 
-        size = min(256 if tiled or p > 6 and n > 2000 else 1024, 2**18 // int(ks[0]), max(16, 2**31 // (n * p + 1)))
+        size = min(256 if tiled or (p > 6 and n > 2000) else 1024, 2**18 // int(ks[0]), max(16, 2**31 // (n * p + 1)))
         parallel(vote, blocks(len(queries), size))
         return means, reach
 

@@ -16,7 +16,7 @@ from statserve.settings import limits
 from statserve.values import Note, Spec, T, as_list
 
 Many = Annotated[list[T], Field(min_length=1, max_length=10_000)]
-Count = Annotated[int, Field(ge=1, le=2**53, strict=True)]
+Count = Annotated[int, Field(ge=1, le=2**53)]
 NO_GRID = np.zeros(1)  # of a method with nothing to set but its degree
 
 

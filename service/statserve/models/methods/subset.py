@@ -14,7 +14,7 @@ from statserve.numerics import subsets
 from statserve.numerics.arrays import Floats
 from statserve.settings import limits
 
-Size = Annotated[int, Field(ge=0, le=2**53, strict=True)]
+Size = Annotated[int, Field(ge=0, le=2**53)]
 
 
 class Subset(Method):

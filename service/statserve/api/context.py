@@ -1,0 +1,81 @@
+"""What routes work with, and how their long work leaves the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+
+from statserve.control import supervised
+from statserve.errors import Busy
+from statserve.jobs.claims import Claim
+from statserve.numerics.threads import CORES
+from statserve.operations.jobs import runner
+from statserve.operations.service import Service
+from statserve.settings import beyond, limits
+
+T = TypeVar("T")
+
+
+class Lane:
+    """Threads with a bounded queue."""
+
+    def __init__(self, name: str, threads: int) -> None:
+        self.executor, self.threads, self.load = ThreadPoolExecutor(threads, name), threads, 0
+
+    def admit(self) -> None:
+        if (waiting := self.load + 1 - self.threads) > (most := limits().max_waiting):
+            raise beyond("max_waiting", most, waiting, "requests would be waiting", "Try again shortly.", Busy)
+
+
+class Context:
+    """Uploads, fits and large predictions share the heavy lane, so that nothing light waits behind them."""
+
+    def __init__(self, service: Service) -> None:
+        self.service, self.runner = service, runner(service)
+        self.heavy = Lane("heavy", service.settings.max_running or CORES)
+        self.light = Lane("light", 2 * CORES)
+        self.drawing = Lane("drawing", 1)
+        self.stopping = False
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.scope["context"]
+    return context
+
+
+Ctx = Annotated[Context, Depends(_context)]
+
+
+async def offload(request: Request, work: Callable[[], T], lane: Lane | None = None) -> T:
+    """Run work on a thread. It stops at its next checkpoint if the caller hangs up, so read the body first."""
+    context: Context = request.scope["context"]
+    lane = lane or context.heavy
+    lane.admit()
+    claim = Claim(context.service.budget, "max_request_seconds")
+
+    def run() -> T:
+        claim.restart()
+        try:
+            with supervised(claim):
+                claim.check()
+                return work()
+        finally:
+            claim.release()
+
+    async def watch() -> None:
+        with suppress(Exception):
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
+        claim.cancelled = True
+
+    watcher = asyncio.create_task(watch())
+    lane.load += 1
+    try:
+        return await asyncio.get_running_loop().run_in_executor(lane.executor, run)
+    finally:
+        lane.load -= 1
+        claim.cancelled = True
+        watcher.cancel()

@@ -1,0 +1,231 @@
+"""/v1/models/{ref}: predicting and evaluating."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import orjson
+import polars as pl
+from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import Field
+
+from statserve.api import examples
+from statserve.api.access import predict_key_refusal
+from statserve.api.bodies import FILE, documented, json_rows, receive_body
+from statserve.api.context import Context, Ctx, offload
+from statserve.api.models import UNAVAILABLE, Ref
+from statserve.api.replies import AS_TABLE, JSON, TABLE_TYPES, accepted_table, attachment, dumps, in_pieces, json_reply
+from statserve.api.serving import serve
+from statserve.models import predicting
+from statserve.models.metrics import ClassMetrics, RegressionMetrics
+from statserve.models.model import Model
+from statserve.models.predicting import Ask
+from statserve.numerics.arrays import Floats
+from statserve.operations import rows
+from statserve.operations.service import Service
+from statserve.settings import limits
+from statserve.tables.table import ReadOptions, Table, distinct_names, find, match
+from statserve.tables.typed import Expected
+from statserve.tables.writing import write
+from statserve.values import Label, Note, Value
+
+router = APIRouter(prefix="/v1/models/{ref}", tags=["Predictions"], responses=UNAVAILABLE)
+
+ClassifierRef = Annotated[
+    str, Path(description="A model's id, or an alias.", openapi_examples=examples.ids("example-classes"))
+]
+
+
+class Cut(Value):
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="Predict the second of two classes from this probability."
+    )
+
+
+class Copying(Value):
+    keep: str | None = Field(None, description="Input columns to copy into the reply, such as `id,region`.")
+    unseen: Literal["refuse", "average"] = Field("refuse", description="For a level that training did not see.")
+
+
+class Intervals(Value):
+    interval: Literal["prediction", "confidence"] | None = Field(None, description="Adds `lower` and `upper`.")
+    level: float = Field(0.95, gt=0, lt=1)
+
+
+class EvaluateOptions(ReadOptions, Cut):
+    pass
+
+
+class ProbabilityOptions(ReadOptions, Cut, Copying):
+    pass
+
+
+class PredictOptions(ProbabilityOptions, Intervals):
+    pass
+
+
+class Answer(Value):
+    model: str = Field(description="The id of the model that answered.")
+    notes: list[Note] = []
+
+
+class Predictions(Answer):
+    predictions: list[Label]
+    lower: list[float | None] | None = None
+    upper: list[float | None] | None = None
+    keep: dict[str, list[Any]] | None = None
+
+
+class Probabilities(Answer):
+    classes: list[Label]
+    probabilities: list[list[float]]
+    predictions: list[Label]
+    keep: dict[str, list[Any]] | None = None
+
+
+class RegressionEvaluation(Answer, RegressionMetrics):
+    pass
+
+
+class ClassEvaluation(Answer, ClassMetrics):
+    pass
+
+
+class Neighbor(Value):
+    row: int = Field(description="Its `offset` in the training dataset.")
+    distance: float | None
+    weight: float | None
+    target: Label
+    values: dict[str, float]
+
+
+class Neighbors(Answer):
+    neighbors: list[list[Neighbor]] = Field(description="For each row sent, nearest first, with all ties.")
+
+
+class Native:
+    """A request in statserve's own protocol."""
+
+    def __init__(self, request: Request, options: ProbabilityOptions, ask: Ask) -> None:
+        self._request, self._options, self.ask = request, options, ask
+        self._format = accepted_table(request)
+        self.unseen_allowed, self.as_json = options.unseen == "average", self._format is None
+
+    def values(self, model: Model[Any], body: bytes) -> Floats | None:
+        return None if self._options.keep or self._options.types else model.reader.read(body)
+
+    def table(self, service: Service, model: Model[Any], body: bytes) -> Table:
+        return _table(self._request, body, self._options, model.recipe.inputs)
+
+    def reply(self, model: Model[Any], outputs: dict[str, Any], table: Table | None, notes: list[Note]) -> Response:
+        kept = self._kept(table.frame) if table and self._options.keep else []
+        if self._format:
+            headers = {"statserve-model": model.info.id} | attachment("predictions", TABLE_TYPES[self._format])
+            return Response(write(_frame(kept, outputs), self._format), media_type=self._format, headers=headers)
+        if len(outputs["predictions"]) > 1000:
+            outputs = {name: in_pieces(values) for name, values in outputs.items()}
+        if kept:
+            limits().check("max_reply_values", len(kept) * len(kept[0]), "kept values", "Accept CSV or Arrow.")
+            outputs["keep"] = {cells.name: _json_list(cells) for cells in kept}
+        if notes:
+            outputs["notes"] = [note.model_dump() for note in notes]
+        return Response(dumps({"model": model.info.id, **outputs}), media_type=JSON)
+
+    def _kept(self, frame: pl.DataFrame) -> list[pl.Series]:
+        keep = self._options.keep or ""
+        names = [keep] if match(keep, frame.columns) else keep.split(",")
+        return [frame[name] for name in dict.fromkeys(find(name, frame.columns) for name in names)]
+
+
+def _json_list(cells: pl.Series) -> orjson.Fragment:
+    return orjson.Fragment(cells.alias("v").implode().to_frame().write_json().encode()[6:-2])
+
+
+def _frame(kept: list[pl.Series], outputs: dict[str, Any]) -> pl.DataFrame:
+    columns = [pl.Series("prediction", outputs["predictions"])]
+    columns += [pl.Series(name, outputs[name]) for name in ("lower", "upper") if name in outputs]
+    columns += [
+        pl.Series(f"probability_{label}", outputs["probabilities"][:, k])
+        for k, label in enumerate(outputs.get("classes", ()))
+    ]
+    names = distinct_names(cells.name for cells in columns + kept)[0]
+    renamed = [cells.alias(name) for cells, name in zip(columns + kept, names, strict=True)]
+    return pl.DataFrame(renamed[len(columns) :] + renamed[: len(columns)])
+
+
+def _table(request: Request, body: bytes, options: ReadOptions, expected: Expected) -> Table:
+    service: Service = request.scope["context"].service
+    if (dataset_id := rows.referenced(body)) is None:
+        return rows.read(service, body, options, expected)
+    if request.scope["predict_only"]:
+        raise predict_key_refusal()
+    return Table(service.datasets.table(dataset_id).frame)
+
+
+@router.post(
+    "/predict",
+    response_model=Predictions,
+    responses=AS_TABLE,
+    openapi_extra=documented(json_rows(examples.ROWS | examples.STORED_ROWS, stored=True) | FILE),
+)
+async def predict(request: Request, ref: Ref, options: Annotated[PredictOptions, Query()]) -> Response:
+    """Predict for JSON rows, a file or a stored dataset. Columns are matched by name, and extra ones ignored."""
+    ask = Ask(False, options.interval, options.level, options.threshold)
+    return await serve(request, ref, Native(request, options, ask))
+
+
+@router.post(
+    "/probabilities",
+    response_model=Probabilities,
+    responses=AS_TABLE,
+    openapi_extra=documented(json_rows(examples.ROWS, stored=True) | FILE),
+)
+async def probabilities(
+    request: Request, ref: ClassifierRef, options: Annotated[ProbabilityOptions, Query()]
+) -> Response:
+    """Each row's probability of each class, and the class of least expected cost."""
+    return await serve(request, ref, Native(request, options, Ask(True, threshold=options.threshold)))
+
+
+@router.post(
+    "/evaluate",
+    response_model=RegressionEvaluation | ClassEvaluation,
+    openapi_extra=documented(json_rows(examples.LABELLED_ROWS, stored=True) | FILE),
+)
+async def evaluate(request: Request, context: Ctx, ref: Ref, options: Annotated[EvaluateOptions, Query()]) -> Response:
+    """The model's errors on rows that carry the target."""
+
+    def measure(model: Model[Any], body: bytes) -> tuple[dict[str, Any], list[Note]]:
+        table = _table(request, body, options, model.recipe.types)
+        metrics, notes = predicting.evaluate(model, table, options.threshold)
+        return metrics.model_dump(), table.notes + notes
+
+    return await _answer(request, context, ref, measure)
+
+
+@router.post(
+    "/neighbors", response_model=Neighbors, openapi_extra=documented(json_rows(examples.ROWS, stored=True) | FILE)
+)
+async def neighbors(
+    request: Request, context: Ctx, ref: ClassifierRef, options: Annotated[ReadOptions, Query()]
+) -> Response:
+    """For a `knn` model, the training rows behind each prediction, with their distances and weights."""
+
+    def search(model: Model[Any], body: bytes) -> tuple[dict[str, Any], list[Note]]:
+        table = _table(request, body, options, model.recipe.inputs)
+        values, notes = predicting.values_of(model, table)
+        return {"neighbors": in_pieces(predicting.neighbors(model, values))}, table.notes + notes
+
+    return await _answer(request, context, ref, search)
+
+
+async def _answer(
+    request: Request, context: Context, ref: str, work: Callable[[Model[Any], bytes], tuple[dict[str, Any], list[Note]]]
+) -> Response:
+    model_id = context.service.models.resolve(ref)
+    body = await receive_body(request)
+
+    def reply() -> Response:
+        content, notes = work(context.service.models.get(model_id), body.read())
+        return json_reply({"model": model_id, **content, "notes": [note.model_dump() for note in notes]})
+
+    return await offload(request, reply)
