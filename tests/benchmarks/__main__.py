@@ -1,0 +1,13 @@
+"""`make bench` runs every workload; `make bench ARGS="ols knn"` those whose names have one of the words."""
+
+import sys
+
+from tests.benchmarks import cluster, fits, interfaces, scaling, serving, shapes, simulations  # noqa: F401
+from tests.benchmarks.harness import WORKLOADS
+from tests.servers import server
+
+print("| Work | statserve | Peers, and how many times faster statserve is |\n|---|---|---|")
+for name, run in WORKLOADS.items():
+    if any(word in f"{run.__module__.rpartition('.')[2]}.{name}" for word in sys.argv[1:] or [""]):
+        with server() as api:
+            run(api)

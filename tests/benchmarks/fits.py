@@ -1,0 +1,91 @@
+"""Fits and neighbour searches, from a stored dataset to the reply."""
+
+import numpy as np
+
+from tests.benchmarks.harness import columns, compare, linear, peer, shown, timed, workload
+from tests.servers import accepted, arrow
+
+
+def cv_error(api, dataset, method, metric="mse", **spec):
+    return timed(lambda: api.fit(dataset, method, **spec)["metrics"]["cv"][metric])
+
+
+@workload
+def ols(api):
+    X, y = linear(500_000, 100)
+    dataset = api.upload(arrow(columns(X, y)))
+    ours = timed(lambda: list(api.fit(dataset, {"kind": "ols"})["coefficients"].values()))
+    peers = {"scikit-learn": (peer("ols", X=X, y=y), 4), "statsmodels": (peer("ols_statsmodels", X=X, y=y), None)}
+    compare("OLS with standard errors, 500,000 × 100", ours, peers)
+
+
+@workload
+def ridge(api):
+    X, y = linear(100_000, 100)
+    ours = cv_error(api, api.upload(arrow(columns(X, y))), {"kind": "ridge"})
+    compare("Ridge, 100 λ, 10 folds, 100,000 × 100", ours, {"RidgeCV": (peer("ridge_cv", X=X, y=y), 10)}, 0.01)
+
+
+@workload
+def lasso(api):
+    for n, p, target in [(100_000, 100, 10), (10_000, 1_000, 10), (500, 5_000, 2)]:
+        X, y = linear(n, p)
+        ours = cv_error(api, api.upload(arrow(columns(X, y))), {"kind": "lasso"})
+        names = {"LassoCV": "lasso_cv", "cv.glmnet": "r_lasso", "adelie": "adelie_lasso"}
+        peers = {label: (peer(name, X=X, y=y), target) for label, name in names.items()}
+        compare(f"Lasso, 100 λ, 10 folds, {n:,} × {p:,}", ours, peers, 0.08 if n < p else 0.01)
+
+
+@workload
+def logistic(api):
+    for n, p, classes in [(20_000, 50, 2), (5_000, 20, 5), (300, 3_000, 2)]:
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(n, p))
+        y = (X[:, :10] @ rng.normal(size=(10, classes)) / 2 + rng.gumbel(size=(n, classes))).argmax(axis=1)
+        dataset = api.upload(arrow(columns(X, y)))
+        for kind, alpha in (("lasso", 1), ("ridge", 0)):
+            spec = {"task": "classification", "cv": {"metric": "log_loss"}}
+            ours = cv_error(api, dataset, {"kind": kind}, "log_loss", **spec)
+            peers = {"cv.glmnet": (peer("r_logistic", X=X, y=y, alpha=alpha), 2)}
+            if kind == "ridge":
+                peers["LogisticRegressionCV"] = (peer("logistic_cv", X=X, y=y), 2)
+            compare(f"Logistic {kind} path, 10 folds, {n:,} × {p:,}, {classes} classes", ours, peers, 0.08)
+
+
+@workload
+def subset(api):
+    X, y = linear(1_000, 36, correlation=0.5)
+    dataset = api.upload(arrow(columns(X, y)))
+    ours = timed(lambda: api.fit(dataset, {"kind": "subset", "size": 18})["metrics"]["train"]["mse"])
+    compare("Best 18 of 36 columns, 1,000 rows", ours, {"leaps": (peer("r_leaps", X=X, y=y), 2)})
+
+
+@workload
+def knn(api):
+    rivals = {"faiss": "knn_faiss", "pykdtree": "knn_pykdtree", "scikit-learn": "knn"}
+    for n, p, q, targets in [
+        (100_000, 50, 5_000, {"faiss": 2, "scikit-learn": None}),
+        (100_000, 10, 10_000, dict.fromkeys(rivals, 2)),
+        (200_000, 4, 50_000, {"pykdtree": None, "scikit-learn": 2}),
+    ]:
+        (X, y), Q = linear(n, p), linear(q, p, seed=1)[0]
+        fit, ours = neighbours(api, X, y, Q)
+        peers = {label: (peer(rivals[label], X=X, y=y, Q=Q), target) for label, target in targets.items()}
+        compare(f"10-NN, {n:,} × {p}, {q:,} queries (fit {shown(fit)})", ours, peers, 1e-3)
+
+
+def neighbours(api, X, y, Q, **method):
+    """The time to fit, and the time and mean square of the predictions."""
+    dataset, body = api.upload(arrow(columns(X, y))), arrow(columns(Q))
+    fit, model = timed(lambda: api.fit(dataset, {"kind": "knn", "k": 10, "standardize": False} | method), 3)
+    seconds, reply = timed(lambda: accepted(api.post(f"/v1/models/{model['id']}/predict", content=body)))
+    return fit, (seconds, np.mean(np.square(reply["predictions"])))
+
+
+@workload
+def choose_k(api):
+    X, y = linear(5_000, 8)
+    ours = cv_error(api, api.upload(arrow(columns(X, y))), {"kind": "knn", "k": list(range(1, 51))})
+    compare(
+        "Choose k from 1 to 50, 10 folds, 5,000 × 8", ours, {"GridSearchCV": (peer("choose_k", X=X, y=y), 50)}, 0.03
+    )

@@ -1,0 +1,32 @@
+# Rscript peers.R NAME FOLDER prints [seconds, answer].
+arguments <- commandArgs(trailingOnly = TRUE)
+read <- function(name) {
+  path <- file.path(arguments[2], name)
+  readBin(path, "double", file.size(path) / 8)
+}
+y <- read("y")
+X <- matrix(read("X"), nrow = length(y))
+set.seed(0)
+
+# glmnet is serial, so its folds go to every core.
+glmnet_cv <- function(...) {
+  library(glmnet)
+  parallel <- requireNamespace("doMC", quietly = TRUE)
+  if (parallel) doMC::registerDoMC(parallel::detectCores())
+  function() min(cv.glmnet(X, y, nfolds = 10, parallel = parallel, ...)$cvm)
+}
+
+call <- suppressMessages(switch(arguments[1],
+  r_lasso = glmnet_cv(lambda.min.ratio = if (nrow(X) > ncol(X)) 1e-3 else 1e-2),
+  r_logistic = {
+    deviance <- glmnet_cv(family = if (max(y) > 1) "multinomial" else "binomial", alpha = read("alpha"))
+    function() deviance() / 2
+  },
+  r_leaps = {
+    library(leaps)
+    function() summary(regsubsets(X, y, nvmax = 18, really.big = TRUE))$rss[18] / length(y)
+  }
+))
+times <- c()
+while (length(times) < 3 && sum(times) < 6) times <- c(times, system.time(answer <- call())[["elapsed"]])
+cat(sprintf("[%g, %.12g]\n", median(times), answer))

@@ -1,0 +1,64 @@
+"""How time and memory grow, and how soon a server answers."""
+
+import statistics
+import threading
+import time
+
+import polars as pl
+import psutil
+
+from tests.benchmarks.harness import columns, linear, report, shown, workload
+from tests.benchmarks.interfaces import written
+from tests.servers import arrow, server
+
+
+def cost(api, call):
+    """Seconds, and the peak of the server's memory above where it began."""
+    watched, done = psutil.Process(api.process.pid), threading.Event()
+    sizes = [watched.memory_info().rss]
+
+    def watch():
+        while not done.wait(0.002):
+            sizes.append(watched.memory_info().rss)
+
+    threading.Thread(target=watch).start()
+    began = time.perf_counter()
+    call()
+    seconds = time.perf_counter() - began
+    done.set()
+    return seconds, max(sizes) - sizes[0]
+
+
+def fresh_cost(call, table=None):
+    """The median of three, each on a new server, which has no freed memory to use again."""
+    costs = []
+    for _ in range(3):
+        with server() as api:
+            api.result(api.submit({"population": {"kind": "function", "truth": "0"}, "methods": [{"kind": "ols"}]}))
+            dataset = table and api.upload(table)
+            time.sleep(1)
+            costs.append(cost(api, lambda api=api, dataset=dataset: call(api, dataset)))
+    return [statistics.median(each) for each in zip(*costs, strict=True)]
+
+
+@workload
+def growth(_):
+    small, large = (pl.DataFrame(columns(*linear(n, 40))).select(pl.all().round(4)) for n in (100_000, 1_000_000))
+    bodies = [written(frame, "csv") for frame in (small, large)]
+    costs = {"Upload": [fresh_cost(lambda api, _, body=body: api.upload(body)) for body in bodies]}
+    for kind in ("ols", "lasso"):
+        fit = lambda api, dataset, kind=kind: api.fit(dataset, {"kind": kind})  # noqa: E731
+        costs[f"Fit {kind}"] = [fresh_cost(fit, arrow(frame)) for frame in (small, large)]
+    for work, ((seconds, size), (more_seconds, more_size)) in costs.items():
+        growth = f"{more_seconds / seconds:.1f}× the time, {more_size / size:.1f}× the memory"
+        report(f"{work}, from 100,000 to 1,000,000 rows × 40", growth, f"peak {more_size / (8 * 40e6):.1f}× the matrix")
+
+
+@workload
+def start(_):
+    times = []
+    for _ in range(5):
+        began = time.perf_counter()
+        with server():
+            times.append(time.perf_counter() - began)
+    report("Warm start, until /health answers", shown(statistics.median(times)))

@@ -1,0 +1,78 @@
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+
+from statserve.client import Client, JobFailed, StatserveError
+
+ROWS = {"a": [0, 1, 0, 1, 2], "colour": ["red", "red", "blue", "blue", None], "y": [10.0, 12, 0, 2, 5]}
+CURVE = {"kind": "function", "truth": "x1"}
+
+
+@pytest.fixture
+def client(api):
+    with Client(api.url) as client:
+        yield client
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, dict, lambda rows: pd.DataFrame(rows).convert_dtypes()])
+def test_frames_go_in_and_predictions_come_out(client, make):
+    model = client.fit(make(ROWS), "y")
+    assert model["n_train"] == 4
+    assert model.predict(make({"colour": ["red"], "a": [3]})) == approx([16])
+    assert model.evaluate(make(ROWS))["mse"] == approx(0)
+
+
+def test_files_exports_and_aliases(client, tmp_path):
+    pl.DataFrame(ROWS).write_csv(tmp_path / "rows.csv")
+    dataset = client.upload(tmp_path / "rows.csv")
+    assert (dataset["name"], len(dataset.rows())) == ("rows.csv", 5)
+    first = client.fit(dataset, "y", {"kind": "ridge", "lambda": np.array([1.0, 2.0])}, alias="client")
+    first.export(tmp_path / "model.zip")
+    second = client.import_model(tmp_path / "model.zip", alias="client")
+    assert client.model("client")["id"] == second.id
+    assert client.roll_back("client", second).id == first.id
+
+
+def test_a_simulation_shows_its_progress(client, capsys):
+    assert len(client.simulate(CURVE, [{"kind": "knn", "k": range(1, 4)}], replicates=20)["rows"]) == 3
+    assert "20/20" in capsys.readouterr().err
+
+
+def test_problems_become_exceptions(client):
+    with pytest.raises(StatserveError, match="'nope'") as refused:
+        client.fit(client.dataset("example-classes"), "nope")
+    assert (refused.value.code, refused.value.status) == ("unknown_column", 422)
+    with pytest.raises(JobFailed, match="not_finite"):
+        client.simulate(CURVE | {"truth": "log(x1)"}, ["ols"], progress=False)
+
+
+def test_a_full_queue_is_retried_and_a_lost_reply_is_not():
+    statuses = [429, 429, None, 200]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            if status := statuses.pop(0):
+                self.send_response(status)
+                self.send_header("retry-after", "0")
+                self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as mock, Client(f"http://127.0.0.1:{mock.server_port}") as client:
+        threading.Thread(target=mock.serve_forever, daemon=True).start()
+        with pytest.raises(httpx.TransportError):
+            client.request("POST", "/v1/models")
+        mock.shutdown()
+    assert statuses == [200]
+
+
+def test_importing_it_loads_none_of_the_server():
+    code = "import sys, statserve.client; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"fastapi", "numpy", "polars", "numba", "statserve.errors"} & set(loaded)

@@ -1,0 +1,91 @@
+import csv
+import io
+
+import psutil
+from pytest import approx
+
+from tests.direct import simulate
+from tests.servers import accepted, eventually, refusal, server
+
+POPULATION = {"kind": "function", "truth": "sin(3*x1)", "dimension": 6}
+SHORT = {"population": POPULATION, "methods": [{"kind": "knn", "k": [1, 5]}, {"kind": "lasso"}], "replicates": 30}
+MEDIUM = {"population": POPULATION, "n_train": 1000, "methods": [{"kind": "knn", "k": 20}], "replicates": 400}
+LONG = MEDIUM | {"replicates": 10**6}
+
+
+def running(api, spec, path="/v1/simulations"):
+    job = api.submit(spec, path)
+    eventually(lambda: api.job(job)["status"] == "running")
+    return job
+
+
+def busy(api):
+    """The server's child processes that are computing."""
+    children = api.children()
+    before = [sum(child.cpu_times()[:2]) for child in children]
+    psutil.wait_procs(children, 0.4)
+    return [child for child, was in zip(children, before, strict=True) if sum(child.cpu_times()[:2]) > was + 0.01]
+
+
+def test_a_result_is_the_same_bit_for_bit_in_one_process_or_many(api):
+    assert api.result(api.submit(SHORT))["rows"] == simulate(**SHORT)["rows"]
+
+
+def test_a_result_comes_as_csv_too(api):
+    job = api.submit(SHORT)
+    rows = api.result(job)["rows"]
+    lines = list(csv.DictReader(io.StringIO(api.get(f"/v1/jobs/{job}/result.csv").text)))
+    assert [(line["method"], line["k"]) for line in lines] == [("knn", "1"), ("knn", "5"), ("lasso", "")]
+    assert [float(line["bias2_se"]) for line in lines] == approx([row["se"]["bias2"] for row in rows])
+    assert "succeeded" in refusal(api.post(f"/v1/jobs/{job}/cancel"), 409)
+    assert api.delete(f"/v1/jobs/{job}").status_code == 204
+    assert refusal(api.get(f"/v1/jobs/{job}"), 404)
+
+
+def test_a_failure_says_why(api):
+    job = api.job(api.submit(SHORT | {"population": POPULATION | {"truth": "sqrt(x1)"}}), wait=60)
+    assert (job["status"], job["error"]["code"]) == ("failed", "not_finite")
+
+
+def test_cancelling_stops_even_a_long_batch_and_frees_the_dataset(api):
+    dataset = accepted(api.post("/v1/datasets/sample", json={"population": POPULATION, "n": 300_000}))["id"]
+    job = running(api, {"dataset": dataset, "target": "y", "methods": [{"kind": "knn"}]}, "/v1/comparisons")
+    assert job in refusal(api.delete(f"/v1/datasets/{dataset}"), 409)
+    assert "example" in refusal(api.delete("/v1/datasets/example-classes"), 409)
+    assert "<progress" in api.get(f"/v1/jobs/{job}/report").text
+    eventually(lambda: busy(api))
+    assert accepted(api.post(f"/v1/jobs/{job}/cancel"))["status"] == "cancelled"
+    eventually(lambda: not busy(api), 10)
+    assert api.delete(f"/v1/datasets/{dataset}").status_code == 204
+
+
+def test_a_dead_pool_process_costs_only_time_unless_a_batch_dies_alone(api):
+    expected = api.result(api.submit(MEDIUM))
+    job = running(api, MEDIUM)
+    max(api.children(), key=lambda child: sum(child.cpu_times()[:2])).kill()
+    assert api.result(job) == expected
+
+    job, spared = running(api, LONG), set(api.children()) - set(eventually(lambda: busy(api)))
+
+    def killed_again():
+        for child in set(api.children()) - spared:
+            child.kill()
+        return api.job(job, wait=0.2)["error"]
+
+    assert eventually(killed_again)["code"] == "process_died"
+    assert api.result(api.submit(MEDIUM)) == expected
+
+
+def test_interrupted_jobs_run_again_but_not_for_ever(api, tmp_path):
+    with server(data_dir=tmp_path) as first:
+        endless, finite = running(first, LONG), running(first, MEDIUM)
+    with server(data_dir=tmp_path) as second:
+        assert second.result(finite) == api.result(api.submit(MEDIUM))
+        children = second.children()
+        second.process.kill()
+        eventually(lambda: not any(child.is_running() and child.status() != "zombie" for child in children), 10)
+    with server(data_dir=tmp_path) as third:
+        third.result(third.submit(SHORT))
+        assert third.job(endless)["status"] == "running"
+    with server(data_dir=tmp_path) as fourth:
+        assert fourth.job(endless, wait=30)["error"]["code"] == "interrupted"

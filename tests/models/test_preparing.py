@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+from statserve.errors import Unusable
+from tests.direct import answer, codes, coefficients, fit, read, scores
+
+OLS = {"kind": "ols"}
+LINE = {"x": [1, 2, 3, 4, 5, 6], "y": [1.0, 3, 2, 5, 4, 9]}
+
+
+def test_default_features_leave_out_what_would_mislead():
+    lines = [f"{i},n{i},2024-01-{i + 1:02},{i % 3},{i % 2},{i * i % 7},{i % 5},{i + 1}" for i in range(30)]
+    table = read("\n".join(["id,name,day,true_mean,train,x,skip,price", *lines]))
+    derived = {"y": "log(price)", "leak": "price * x", "square": "x^2"}
+    model = fit(table, OLS, derived=derived, test={"where": "train == 0"}, exclude=["SKIP"])
+    assert model.info.features == ["x", "square"]
+    assert model.info.inputs == {"x": "number"}
+    said = " ".join(note.message for note in model.info.notes)
+    assert all(f"'{name}'" in said for name in ("id", "name", "day", "true_mean", "train", "price", "leak"))
+
+
+def test_missing_values_are_dropped_imputed_or_refused():
+    rows = {
+        "x": [1, None, 3, 8, 4],
+        "colour": ["a", "a", None, "b", "b"],
+        "unused": [None, 1, 1, 1, 1],
+        "y": [1, 2, 4, 3, None],
+    }
+    assert fit(rows, OLS, features=["x"]).info.n_train == 3
+    imputed = fit(rows, {"kind": "ridge", "lambda": 1}, exclude=["unused"], missing="impute")
+    filled = {"x": [1, 4, 3, 8], "colour": ["a", "a", "gap", "b"], "y": [1, 2, 4, 3]}
+    assert scores(imputed, rows)[:4] == approx(scores(fit(filled, {"kind": "ridge", "lambda": 1}), filled))
+    with pytest.raises(Unusable, match="'x', row 2"):
+        fit(rows, OLS, missing="refuse")
+
+
+def test_test_rows_take_no_part_until_the_refit():
+    plain = fit(LINE, OLS, test={"where": "row > 4"})
+    assert coefficients(plain) == approx([0, 1.1])
+    assert plain.info.metrics.test.mse == approx((1.5**2 + 2.4**2) / 2)
+    head, tail = ({name: values[part] for name, values in LINE.items()} for part in (slice(4), slice(4, 6)))
+    for refitted in (
+        fit(LINE, OLS, test={"where": "row > 4", "refit": True}),
+        fit(head, OLS, test={"dataset": "ds_1", "refit": True}, test_rows=tail),
+    ):
+        assert refitted.info.metrics.test == plain.info.metrics.test
+        assert coefficients(refitted) == approx(coefficients(fit(LINE, OLS)))
+
+
+def test_a_held_out_fraction_is_stratified_and_leaves_every_class_in_training():
+    rows = {"x": np.arange(101), "y": ["a"] * 80 + ["b"] * 20 + ["c"]}
+    for seed in range(5):
+        model = fit(rows, {"kind": "knn", "k": 1}, test={"fraction": 0.25, "seed": seed})
+        assert np.sum(model.info.metrics.test.confusion, axis=1).tolist() == [20, 5, 0]
+
+
+def test_unseen_levels_take_the_average_and_unseen_classes_count_as_errors():
+    held_out = {"where": "row == 5"}
+    model = fit({"colour": list("aaabc"), "y": [1, 1, 1, 5, 0]}, OLS, test=held_out)
+    assert model.info.metrics.test.mse == approx(4)
+    assert "unseen_levels" in codes(model.info.notes)
+    test = fit({"x": [1, 2, 3, 4, 5], "y": list("aaabc")}, {"kind": "knn", "k": 1}, test=held_out).info.metrics.test
+    assert (test.classes, test.confusion[2], test.error_rate) == (["a", "b", "c"], [0, 1, 0], 1)
+
+
+def test_a_threshold_moves_the_decision():
+    model = fit({"x": [0, 1, 2, 3], "y": [False, False, False, True]}, {"kind": "knn", "k": 4})
+    assert [answer(model, {"x": [0]}, threshold=cut)["predictions"] for cut in (None, 0.25, 0.3)] == [
+        [False],
+        [True],
+        [False],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "spec", "words"),
+    [
+        ({"x": [1, np.inf, 3], "y": [1, 2, 3]}, {}, "'x', row 2"),
+        (LINE, {"derived": {"z": "log(x - 2)"}}, "row 1"),
+        (LINE, {"derived": {"x": "1"}}, "name of its own"),
+        (LINE, {"features": ["y"]}, "target"),
+        (LINE, {"test": {"where": "x > 9"}}, "no test rows"),
+        (LINE, {"cv": {"folds": 7}}, "6 training rows"),
+        (LINE, {"cv": {"metric": "brier"}}, "mse"),
+        (LINE, {"costs": {"7": {"1": 2}}}, "'7'"),
+        ({"x": [1, 2], "y": ["a", "b"]}, {"task": "regression"}, "category"),
+        ({"y": [1, 2]}, {}, "No column"),
+    ],
+)
+def test_refusals_name_the_cause(rows, spec, words):
+    with pytest.raises(Unusable, match=words):
+        fit(rows, OLS, **spec)

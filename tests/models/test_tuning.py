@@ -1,0 +1,116 @@
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from sklearn.model_selection import TimeSeriesSplit
+
+from statserve.errors import Unusable
+from statserve.models.comparing import ComparisonSpec, Contest
+from statserve.tables.table import Table
+from tests.direct import answer, codes, fit, frame, run, scores
+
+
+def awkward(n=48, gaps=False, rare=False):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=n) + 1e4, rng.exponential(size=n)
+    colour = np.array(["red", "green", "blue"])[np.arange(n) // 4 % 3]
+    colour[0] = "cyan" if rare else colour[0]
+    y = a - 1e4 + b + (colour == "red") + rng.normal(size=n)
+    b = pl.Series(np.where((rng.random(n) < 0.2) & gaps, np.nan, b), nan_to_null=True)
+    return pl.DataFrame({"a": a, "b": b, "colour": colour, "part": np.arange(n) % 4, "y": y})
+
+
+def by_hand(rows, method, parts, **spec):
+    """Each fold's losses, from a fit to its training rows alone."""
+    losses = []
+    for train, held in parts:
+        model = fit(rows[train], method, exclude=["part"], **spec)
+        found, y = scores(model, rows[held]), rows["y"][held].to_numpy()
+        losses.append((found[:, 1] - y) ** 2 if model.recipe.classes else (found - y) ** 2)
+    return losses
+
+
+@pytest.mark.parametrize("twist", ["plain", "gaps", "rare", "classes"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"kind": "ols", "degree": [1, 2]},
+        {"kind": "ridge", "lambda": [10, 1]},
+        {"kind": "ridge", "df": [1, 3]},
+        {"kind": "lasso", "lambda": [5, 1]},
+        {"kind": "lasso", "bound": [0.5, 1], "intercept": False},
+        {"kind": "knn", "k": [7, 2]},
+        {"kind": "subset", "size": [1, 3]},
+    ],
+    ids=str,
+)
+def test_cross_validation_equals_refitting_by_hand(method, twist):
+    rows = awkward(gaps=twist == "gaps", rare=twist == "rare")
+    rows = rows.with_columns(pl.col("y") > 1.3) if twist == "classes" else rows
+    model = fit(rows, method, cv={"column": "part"}, missing="impute")
+    parts = [(np.flatnonzero(rows["part"] != k), np.flatnonzero(rows["part"] == k)) for k in range(4)]
+    for leg in model.legs:
+        for setting, error, se in zip(leg.settings, leg.errors, leg.standard_errors, strict=True):
+            losses = by_hand(rows, method | setting, parts, missing="impute")
+            assert (error, se) == approx((np.mean(losses), np.std(np.mean(losses, axis=1), ddof=1) / 2), rel=1e-6)
+
+
+@pytest.mark.parametrize("method", [{"kind": "ols"}, {"kind": "ridge", "lambda": 2}, {"kind": "knn", "k": 3}], ids=str)
+@pytest.mark.parametrize("rare", [False, True])
+def test_leave_one_out_and_ordered_folds_equal_refitting_by_hand(method, rare):
+    rows, every = awkward(50, rare=rare), np.arange(50)
+    for cv, parts in [
+        ({"folds": "loo"}, [(np.delete(every, i), every[[i]]) for i in every]),
+        ({"folds": 3, "ordered": True}, list(TimeSeriesSplit(3).split(every))),
+    ]:
+        found = fit(rows, method, cv=cv, exclude=["part"]).info.metrics.cv
+        assert found.mse == approx(np.concatenate(by_hand(rows, method, parts)).mean())
+
+
+def test_the_one_standard_error_rule_takes_the_simplest_within_reach():
+    (leg,) = fit(awkward(), {"kind": "lasso"}, cv={"rule": "1se"}).legs
+    best = np.argmin(leg.errors)
+    assert leg.chosen == np.argmax(np.array(leg.errors) <= leg.errors[best] + leg.standard_errors[best]) < best
+
+
+def test_an_automatic_grid_goes_on_until_it_holds_the_minimum():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 6))
+    (leg,) = fit(frame(X[:, :1], 0.2 * X[:, 0] + rng.normal(size=3000)), {"kind": "knn"}).legs
+    assert leg.chosen > 0
+    assert leg.settings[leg.chosen]["k"] > 50
+    model = fit(frame(X, X[:, 0] * 1e5 + X[:, 1] + rng.normal(size=3000)), {"kind": "lasso"})
+    assert model.info.metrics.cv.mse == approx(1, rel=0.1)
+    assert "optimistic_cv" in codes(model.info.notes)
+
+
+def test_k_must_fit_the_smallest_training_part():
+    with pytest.raises(Unusable, match="only 36 training rows"):
+        fit(awkward(), {"kind": "knn", "k": [1, 40]}, cv={"folds": 4})
+
+
+@pytest.mark.parametrize("method", [{"kind": "ols"}, {"kind": "lasso", "lambda": 3}, {"kind": "knn", "k": 5}], ids=str)
+def test_prediction_intervals_cover_as_often_as_they_say(method):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(60):
+        X = rng.normal(size=(300, 2))
+        rows = frame(X, X[:, 0] + (rng.normal(size=300) if method["kind"] == "ols" else rng.standard_t(3, 300)))
+        reply = answer(fit(rows[:100], method, cv={}), rows[100:], interval="prediction", level=0.9)
+        covered.append((reply["lower"] <= rows["y"][100:].to_numpy()) & (rows["y"][100:].to_numpy() <= reply["upper"]))
+    assert np.mean(covered) == approx(0.9, abs=0.015)
+
+
+def test_a_comparison_tunes_inside_each_fold_and_pairs_the_differences():
+    rows, methods = awkward(), [{"kind": "knn", "k": [1, 5, 9]}, {"kind": "ols"}]
+    spec = ComparisonSpec.model_validate(
+        {"dataset": "ds_0", "target": "y", "methods": methods, "cv": {"column": "part"}}
+    )
+    first, second = run(Contest.of(Table(rows), spec, None))["rows"]
+    parts = [(np.flatnonzero(rows["part"] != k), np.flatnonzero(rows["part"] == k)) for k in range(4)]
+    knn, ols = (np.mean(by_hand(rows, method, parts, cv={"column": "part"}), axis=1) for method in methods)
+    assert (first["method"], first["cv_error"], second["cv_error"]) == (
+        {"kind": "ols"},
+        approx(ols.mean()),
+        approx(knn.mean()),
+    )
+    assert second["se"]["difference"] == approx(np.std(knn - ols, ddof=1) / 2)
