@@ -24,7 +24,8 @@ STUDY = {"population": POPULATION, "n_train": 1_000, "methods": [{"kind": "knn",
 
 async def predict(port, seconds):
     body = json.dumps({"rows": [{f"x{j + 1}": j / 7 for j in range(20)}]})
-    request = f"POST /v1/models/live/predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+    head = f"POST /v1/models/live/predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
+    request = f"{head}\r\n\r\n{body}".encode()
     latencies, due = np.full(RATE * seconds, np.inf), asyncio.Queue()
 
     async def connection():
@@ -83,18 +84,14 @@ def main(seconds=300):
             load.wait(1)
         latencies = 1000 * load.get()
         failed, (p50, p99, p999) = np.isinf(latencies).sum(), np.percentile(latencies, [50, 99, 99.9], method="higher")
-        print(
-            f"{len(latencies):,} predictions, {failed} failed, beside {fits.result()} fits and {studies.result()} simulations"
-        )
+        print(f"{len(latencies):,} predictions, {failed} failed; {fits.result()} fits, {studies.result()} studies")
         print(f"p50 {p50:.1f} ms, p99 {p99:.1f} ms, p99.9 {p999:.1f} ms, longest {latencies.max():.0f} ms")
         print("memory in each fifth of the run, MB:", *(f"{np.median(part):.0f}" for part in np.array_split(sizes, 5)))
 
         began = time.perf_counter()
         with ThreadPoolExecutor(100) as submitters:
             jobs = list(submitters.map(lambda seed: api.submit(STUDY | {"replicates": 20, "seed": seed}), range(100)))
-        print(
-            f"{sum(bool(api.result(job)) for job in jobs)} simulations submitted at once finished in {time.perf_counter() - began:.0f} s"
-        )
+        print(f"{sum(bool(api.result(job)) for job in jobs)} at once took {time.perf_counter() - began:.0f} s")
     return failed or p99 > 10
 
 

@@ -76,11 +76,11 @@ def test_a_threshold_moves_the_decision():
 @pytest.mark.parametrize(
     ("rows", "spec", "words"),
     [
-        ({"x": [1, np.inf, 3], "y": [1, 2, 3]}, {}, "'x', row 2"),
+        ({"x": [1.0, np.inf, 3], "y": [1, 2, 3]}, {}, "'x', row 2"),
         (LINE, {"derived": {"z": "log(x - 2)"}}, "row 1"),
         (LINE, {"derived": {"x": "1"}}, "name of its own"),
         (LINE, {"features": ["y"]}, "target"),
-        (LINE, {"test": {"where": "x > 9"}}, "no test rows"),
+        (LINE, {"test": {"where": "row > 9"}}, "no test rows"),
         (LINE, {"cv": {"folds": 7}}, "6 training rows"),
         (LINE, {"cv": {"metric": "brier"}}, "mse"),
         (LINE, {"costs": {"7": {"1": 2}}}, "'7'"),

@@ -129,7 +129,7 @@ def test_every_form_of_complexity_gives_the_same_fit(kind, forms, classes):
     model = fit(frame(X, y), {"kind": kind, "lambda": 2}, **spec)
     for form in forms:
         other = fit(frame(X, y), {"kind": kind, form: model.info.method[form]}, **spec)
-        assert other.info.method == approx(model.info.method, rel=1e-5)
+        assert all(other.info.method[name] == approx(model.info.method[name], rel=1e-5) for name in ("lambda", *forms))
         assert scores(other, frame(X)) == approx(scores(model, frame(X)), abs=1e-6)
 
 

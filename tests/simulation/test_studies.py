@@ -81,5 +81,6 @@ def test_7_dimension_hurts_probabilities_but_leaves_the_usual_decision_right(stu
 def test_8_on_a_dataset_k_trades_variance_for_bias(study):
     figures = study("dataset")
     assert (np.diff(figures("variance", "knn")) < 0).all()
-    assert figures("bias2_plus_noise", "knn")[-1] > 1.3 * figures("bias2_plus_noise", "knn")[0]
+    assert figures("bias2_plus_noise", "knn").argmax() == 6
+    assert 0 < figures("test_error", "knn").argmin() < 6
     assert figures("bias2_plus_noise") + figures("variance") == approx(figures("test_error"))

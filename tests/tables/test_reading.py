@@ -98,7 +98,7 @@ def test_a_file_as_people_save_it_is_the_same_table(name):
         ("a,b\n01/02/2024,1\n31/01/2024,2\n", {"a": [date(2024, 2, 1), date(2024, 1, 31)], "b": [1, 2]}),
         ("a,b\n2024-01-31T10:30:00Z,5 Mar 2024\n", {"a": [datetime(2024, 1, 31, 10, 30)], "b": [date(2024, 3, 5)]}),
         ('[{"a": "10"}, {"a": "7", "b": NaN}, {"a": null, "b": 1}]', {"a": ["10", "7", None], "b": [None, None, 1]}),
-        ("*,^a$\n1,2\n", {"*": [1], "^a$": [2]}),
+        ("*,^a$\n1,2\n", {"*_": [1], "^a$_": [2]}),
     ],
 )
 def test_what_cells_mean(text, expected):

@@ -69,7 +69,8 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["context"] = self._context
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+            return
         began, method, path = perf_counter(), scope["method"], scope["path"]
         headers = scope["header"] = dict(scope["headers"])
         given = headers.get(b"x-request-id")

@@ -12,7 +12,9 @@ from statserve.values import T, Value
 
 JSON = "application/json"
 TABLE_TYPES = {CSV: "csv", PARQUET: "parquet", ARROW_STREAM: "arrows", ARROW_FILE: "arrow"}
-AS_TABLE = {200: {"content": {kind: {"schema": {"type": "string", "format": "binary"}} for kind in TABLE_TYPES}}}
+AS_TABLE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {kind: {"schema": {"type": "string", "format": "binary"}} for kind in TABLE_TYPES}}
+}
 
 _SYNONYMS = {"application/x-parquet": PARQUET, "application/parquet": PARQUET}
 _PIECE = 20_000

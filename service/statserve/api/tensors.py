@@ -1,12 +1,14 @@
 """The Open Inference Protocol's tensors, as JSON or in its binary extension."""
 
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from statserve.errors import Unusable
@@ -18,7 +20,6 @@ LENGTH_HEADER = "inference-header-content-length"
 _DTYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{prefix}INT{8 * size}": f"<{code}{size}" for prefix, code in (("", "i"), ("U", "u")) for size in (1, 2, 4, 8)
 }
-_NUMBERS = msgspec.json.Decoder(list[float])
 
 
 class _Named(msgspec.Struct):
@@ -29,7 +30,7 @@ class _Named(msgspec.Struct):
 class _Input(_Named, kw_only=True):
     shape: Annotated[list[Annotated[int, msgspec.Meta(ge=1)]], msgspec.Meta(max_length=2)]
     datatype: str
-    data: msgspec.Raw = msgspec.Raw()
+    data: Any = None
 
 
 class _Request(msgspec.Struct):
@@ -37,9 +38,6 @@ class _Request(msgspec.Struct):
     id: str | None = None
     parameters: dict[str, Any] | None = None
     outputs: list[_Named] | None = None
-
-
-_REQUEST = msgspec.json.Decoder(_Request)
 
 
 @dataclass(frozen=True)
@@ -54,15 +52,9 @@ class Inference:
 
 def decode(body: bytes, json_length: int | None, names: list[str]) -> Inference:
     position = len(body) if json_length is None else json_length
-    head = body[:position]
     try:
-        try:
-            request = _REQUEST.decode(head)
-        except msgspec.ValidationError:
-            raise
-        except msgspec.DecodeError:
-            request = _REQUEST.decode(msgspec.json.encode(parse(head)))  # makes a bare NaN null
-    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+        request = msgspec.convert(_document(body[:position]), _Request)
+    except msgspec.ValidationError as error:
         raise Unusable("invalid_request", f"This is not an inference request: {error}.") from error
     tensors = {}
     for tensor in request.inputs:
@@ -87,16 +79,20 @@ def decode(body: bytes, json_length: int | None, names: list[str]) -> Inference:
     return Inference(request.id, _rows(tensors, names), outputs or None, binary)
 
 
+def _document(text: bytes) -> Any:
+    try:
+        return orjson.loads(text)  # the quickest at long arrays of floats
+    except orjson.JSONDecodeError:
+        return parse(text)
+
+
 def _from_json(tensor: _Input) -> NDArray[Any]:
     if tensor.datatype not in (*_DTYPES, "BYTES"):
         raise KeyError(tensor.datatype)
     if tensor.datatype.startswith("FP"):
-        try:
-            numbers = _NUMBERS.decode(tensor.data)
-            return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
-        except msgspec.MsgspecError:
-            pass  # nested, or with nulls
-    return np.array(msgspec.json.decode(tensor.data), dtype=object)
+        with suppress(struct.error):  # nested, or with nulls
+            return np.frombuffer(struct.pack(f"{len(tensor.data)}d", *tensor.data))
+    return np.array(tensor.data, dtype=object)
 
 
 def _from_binary(data: memoryview, datatype: str) -> NDArray[Any]:

@@ -48,7 +48,7 @@ class Infer:
                     list(rows), list(zip(*(each.tolist() for each in rows.values()), strict=True))
                 )
             rows = np.column_stack(columns)  # type: ignore[arg-type]
-        return model.reader.from_matrix(np.require(rows, float, "CA")) if rows.dtype.kind in "fiu" else None
+        return model.reader.from_matrix(np.require(rows, float, ["C", "A"])) if rows.dtype.kind in "fiu" else None
 
     def table(self, service: Service, model: Model[Any], body: bytes) -> Table:
         names = list(model.recipe.inputs)

@@ -64,11 +64,11 @@ class Client:
         return Dataset(self, {"id": dataset_id})
 
     def model(self, ref: str) -> "Model":
-        """By id or alias. It asks the server nothing yet, so a predict key is enough, and it follows an alias's moves."""
+        """By id or alias. It asks the server nothing yet, so a predict key is enough. It follows an alias."""
         return Model(self, {"id": ref})
 
     def fit(self, data: "Dataset | Rows", target: str, method: MethodSpec = "ols", **spec: Any) -> "Model":
-        """`data` is a Dataset, or anything that `upload` takes. `spec` has the other fields of a fit, such as `test`."""
+        """`data` is a Dataset, or anything that `upload` takes. `spec` has a fit's other fields, such as `test`."""
         return Model(
             self, self._post("/v1/models", dataset=self._stored(data), target=target, method=_method(method), **spec)
         )

@@ -136,6 +136,7 @@ class ClusterPool(Executor):
                         client.unregister_worker_plugin(self._withdrawn.pop())
                 if self._closed:
                     return
+                assert client.scheduler
                 found = client.sync(client.scheduler.identity, n_workers=0, callback_timeout=5)
                 if client.status != "running" or (identity := identity or found["id"]) != found["id"]:
                     raise ConnectionError("the connection was lost")

@@ -58,7 +58,8 @@ class Ledger:
             if gone := [each for each in datasets if self.store.record("datasets", each) is None]:
                 raise NotFound("unknown_dataset", f"The dataset {quoted(gone[0])} has just been deleted.")
             db.execute(
-                "INSERT INTO jobs (id, kind, status, total, created_at, datasets, spec) VALUES (?, ?, 'queued', ?, ?, ?, ?)",
+                "INSERT INTO jobs (id, kind, status, total, created_at, datasets, spec)"
+                " VALUES (?, ?, 'queued', ?, ?, ?, ?)",
                 (job_id, kind, total, now(), " ".join(datasets), spec),
             )
             return self.get(job_id)
@@ -120,8 +121,8 @@ class Ledger:
         """Have the running jobs start again. One that keeps being interrupted may be the cause, so it fails."""
         cause = Problem("interrupted", f"The server died {MOST_INTERRUPTIONS} times while running this job.")
         with self.store.transaction(freeing=True) as db:
-            update = "UPDATE jobs SET status = 'queued', done = 0, interruptions = interruptions + ? WHERE status = 'running'"
-            db.execute(update, (crashed,))
+            again = "status = 'queued', done = 0, interruptions = interruptions + ?"
+            db.execute(f"UPDATE jobs SET {again} WHERE status = 'running'", (crashed,))
             hopeless = "SELECT id FROM jobs WHERE status = 'queued' AND interruptions >= ?"
             for (job_id,) in db.execute(hopeless, (MOST_INTERRUPTIONS,)).fetchall():
                 _end(db, job_id, "failed", cause)

@@ -26,14 +26,16 @@ class _Envelope(msgspec.Struct):
 
 
 @cache
-def _adapter(path_type: type) -> TypeAdapter[Model[Any]]:
+def _adapter(kind: str) -> TypeAdapter[Model[Any]]:
+    path_type = METHODS[kind].path_type
     return TypeAdapter(Model[path_type])  # type: ignore[valid-type]
 
 
 def dump(model: Model[Any]) -> bytes:
     arrays: dict[str, Floats] = {}
-    document = _adapter(type(model.fitted)).dump_json(model, context=arrays, by_alias=True)
-    envelope = _Envelope(FORMAT, VERSION, str(model.info.method["kind"]), msgspec.Raw(document))
+    kind = str(model.info.method["kind"])
+    document = _adapter(kind).dump_json(model, context=arrays, by_alias=True)
+    envelope = _Envelope(FORMAT, VERSION, kind, msgspec.Raw(document))
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
         archive.writestr("model.json", msgspec.json.encode(envelope))
@@ -52,7 +54,7 @@ def load(data: bytes) -> Model[Any]:
             detail = f"The model file has format version {envelope.version}, and this server reads up to {VERSION}."
             raise Unusable("newer_format", f"{detail} Upgrade statserve.")
         require(envelope.kind in METHODS, "its method is unknown")
-        model = _adapter(METHODS[envelope.kind].path_type).validate_json(bytes(envelope.model), context=members)
+        model = _adapter(envelope.kind).validate_json(bytes(envelope.model), context=members)
         require(model.info.method.get("kind") == envelope.kind, "its method disagrees")
         model.check()
     except ValidationError as error:

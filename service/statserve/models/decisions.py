@@ -7,7 +7,7 @@ import numpy as np
 from statserve.errors import Unusable
 from statserve.models.paths import Scores
 from statserve.numerics.arrays import Floats, Ints
-from statserve.tables.table import tidy
+from statserve.tables.table import composed
 from statserve.values import Label, listed, quoted
 
 TIE = 1e-12
@@ -39,9 +39,9 @@ def cost_matrix(costs: Mapping[str, Mapping[str, float]], classes: list[Label]) 
     index = {spelling: i for i, label in enumerate(classes) for spelling in _spellings(label)}
 
     def position(name: str) -> int:
-        if tidy(name) not in index:
+        if composed(name) not in index:
             raise Unusable("unknown_class", f"costs names the class {quoted(name)}; the classes are {listed(classes)}.")
-        return index[tidy(name)]
+        return index[composed(name)]
 
     matrix = 1 - np.eye(len(classes))
     for true, row in costs.items():

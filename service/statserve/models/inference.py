@@ -9,7 +9,7 @@ from scipy import special
 from statserve.models.encoding import Encoding
 from statserve.models.metrics import defined
 from statserve.models.stored import Stored
-from statserve.numerics.arrays import Floats, Ints
+from statserve.numerics.arrays import Floats
 from statserve.numerics.data import Scaled
 from statserve.numerics.least_squares import Factor, solve
 from statserve.values import Label, Value
@@ -75,17 +75,13 @@ class Spread:
 
 def whitener(scaled: Scaled, found: Factor) -> Floats:
     """W (p × kept) such that the centred X·W has orthonormal columns."""
-    return scaled.in_units(_on_kept(scaled, found.kept, solve(found.R, np.eye(len(found.R)))), np.zeros(1))[1][0]
-
-
-def _on_kept(scaled: Scaled, kept: Ints, rows: Floats) -> Floats:
-    full = np.zeros((1, scaled.q, rows.shape[1]))
-    full[0, kept] = rows
-    return full
+    on_scaled = np.zeros((1, scaled.q, len(found.R)))
+    on_scaled[0, found.kept] = solve(found.R, np.eye(len(found.R)))
+    return np.asarray(scaled.in_units(on_scaled, np.zeros(1))[1][0])
 
 
 def lengths(encoding: Encoding, levels: Floats, root: Floats, centre: Floats) -> Floats:
-    """Standard errors (1 + p), where the fit at `centre` and the coefficients are `levels` and `root` times white noise."""
+    """Standard errors (1 + p). For white noise e, the fit at `centre` is levels·e and the coefficients root·e."""
     intercept, coefficients = encoding.uncentred(levels - centre @ root, root)
     norms = np.hypot.reduce(np.vstack([intercept, coefficients]), axis=1, initial=0)
     return np.where(norms > 0, norms, np.nan)
@@ -118,6 +114,6 @@ def terms(names: list[str], estimates: Floats, labels: list[Label] | None, error
     table = np.stack(list(figures.values()), axis=2)[len(estimates) - len(names) :].swapaxes(0, 1).tolist()
     return [
         Term.model_validate({"term": name, "class": label, **dict(zip(figures, map(defined, row), strict=True))})
-        for label, rows in zip(labels or [None], table, strict=True)
+        for label, rows in zip([*labels] if labels else [None], table, strict=True)
         for name, row in zip(names, rows, strict=True)
     ]

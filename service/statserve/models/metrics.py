@@ -46,12 +46,13 @@ def losses(metric: Metric, scores: Scores, y: Floats, costs: Floats | None) -> F
         return np.asarray(decide(scores, costs) != labels[:, np.newaxis], dtype=float)
     if metric == "cost" and costs is not None:
         return costs[labels[:, np.newaxis], decide(scores, costs)]
-    own = values[np.arange(len(y)), :, labels]
+    own: Floats = values[np.arange(len(y)), :, labels]
     if metric == "log_loss":
         return -np.log(own.clip(1e-15, 1))
     if values.shape[2] == 2:
         return (1 - own) ** 2
-    return np.maximum(np.einsum("ijk,ijk->ij", values, values) - 2 * own + 1, 0)
+    squares: Floats = np.einsum("ijk,ijk->ij", values, values)
+    return np.maximum(squares - 2 * own + 1, 0)
 
 
 def measure(

@@ -95,4 +95,4 @@ def _onto_simplex(scores: Floats) -> Floats:
     """The nearest probabilities: subtract the one level that leaves positive parts summing to 1."""
     totals = np.sort(scores, axis=2)[..., ::-1].cumsum(axis=2)
     level = ((totals - 1) / np.arange(1, scores.shape[2] + 1)).max(axis=2, keepdims=True)
-    return np.maximum(scores - level, 0)
+    return np.asarray(np.maximum(scores - level, 0))

@@ -108,9 +108,10 @@ class Recipe:
                 continue
             rows = np.flatnonzero(new & cells[feature.name].is_not_null().to_numpy())
             if rows.size and not allowed:
+                level = cells[feature.name][int(rows[0])]
                 raise Unusable(
                     "unseen_level",
-                    f"Column {quoted(feature.name)}, row {rows[0] + 1:,}, has {quoted(cells[feature.name][int(rows[0])])},"
+                    f"Column {quoted(feature.name)}, row {rows[0] + 1:,}, has {quoted(level)},"
                     f" which training did not see. Use one of {listed(feature.levels)}, or pass unseen=average.",
                 )
             notes.append(unseen_note(feature.name, int(new.sum())))

@@ -110,7 +110,7 @@ def check(method: Method, sample: Sample, folds: Folds | None) -> None:
     variants = method.variants()
     for variant in variants:
         p = variant.layout.width(sample.features)
-        for value in variant.given or [None]:
+        for value in [*variant.given] if variant.given else [None]:
             if reason := variant.obstacle(value, n, p):
                 where = " in the smallest training part of the cross-validation" if folds else ""
                 raise Unusable("impossible_method", f"{method.kind} cannot be fitted{where}: {reason}.")

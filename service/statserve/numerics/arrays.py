@@ -21,6 +21,7 @@ Cube = Annotated[Floats, types.Array(types.float64, 3, "C", readonly=True)]
 Index = Annotated[Ints, types.Array(types.int64, 1, "C", readonly=True)]
 IndexMatrix = Annotated[Ints, types.Array(types.int64, 2, "C", readonly=True)]
 SingleMatrix = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C", readonly=True)]
+OutSingleMatrix = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C")]
 OutVector = Annotated[Floats, types.Array(types.float64, 1, "C")]
 OutMatrix = Annotated[Floats, types.Array(types.float64, 2, "C")]
 OutCube = Annotated[Floats, types.Array(types.float64, 3, "C")]
@@ -30,14 +31,19 @@ OutIndexMatrix = Annotated[Ints, types.Array(types.int64, 2, "C")]
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, allocates: bool = True) -> F:
     """Compile at import for the annotated types, so that no request waits for the compiler.
 
     Kernels are serial and release the GIL: numba's own threads can abort when called from two threads.
     """
     hints = get_type_hints(function, include_extras=True)
     signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for name, hint in hints.items() if name != "return")
-    return cast(F, njit(signature, nogil=True, cache=True, error_model="numpy")(function))
+    return cast(F, njit(signature, nogil=True, cache=True, error_model="numpy", _nrt=allocates)(function))
+
+
+def tight(function: F) -> F:
+    """A kernel that makes no arrays. Its slices then need no reference counts, which are costly in inner loops."""
+    return kernel(function, allocates=False)
 
 
 def inlined(function: F) -> F:
@@ -47,7 +53,9 @@ def inlined(function: F) -> F:
 
 def reordered(function: F) -> F:
     """A step of a kernel whose sums may be taken in any order, which lets them use vector instructions."""
-    return cast(F, njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")(function))
+    return cast(
+        F, njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", _nrt=False, forceinline=True)(function)
+    )
 
 
 class lazy(Generic[T]):

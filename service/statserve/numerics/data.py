@@ -53,7 +53,7 @@ class Scaled:
     def norms(self) -> Floats:
         """The length of each column of [Z Y]."""
         squares = self.data.moments.squares + self.data.n * (self.mean - self.centre) ** 2
-        return np.sqrt(squares[self._columns]) / self._scales
+        return np.asarray(np.sqrt(squares[self._columns]) / self._scales)
 
     @lazy
     def gram(self) -> Floats:
@@ -66,8 +66,8 @@ class Scaled:
             cross = cross + self.data.n * np.outer(self.mean, self.mean)
         if self.q < self.data.p:
             cross = cross[np.ix_(self._columns, self._columns)]
-        gram: Floats = cross / self._scales
-        gram /= self._scales[:, np.newaxis]
+        gram: Floats = cross * (1 / self._scales)
+        gram *= 1 / self._scales[:, np.newaxis]
         return gram
 
     def rows(self, block: slice = slice(None)) -> Floats:
@@ -124,7 +124,8 @@ class Scaled:
 def _triangle(A: Floats) -> Floats:
     if len(A) <= A.shape[1]:
         return A
-    return np.triu(lapack.dgeqrt(min(32, A.shape[1]), A)[0][: A.shape[1]])
+    reduced: Floats = lapack.dgeqrt(min(32, A.shape[1]), A)[0]
+    return np.triu(reduced[: A.shape[1]])
 
 
 @kernel

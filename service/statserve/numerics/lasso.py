@@ -16,17 +16,18 @@ class GramLasso:
 
     def __init__(self, scaled: Scaled) -> None:
         q = scaled.q
-        self._quadratic = Quadratic(scaled.gram[:q, :q])
-        self._Zty = scaled.gram[:q, q].copy()
-        self._tolerance = TOLERANCE * scaled.norms[:q] * scaled.norms[q]
+        # y's own row stays in the matrix, which saves a copy. With an infinite tolerance, it never enters.
+        self._quadratic = Quadratic(scaled.gram)
+        self._Zty = scaled.gram[q].copy()
+        self._tolerance = np.append(TOLERANCE * scaled.norms[:q] * scaled.norms[q], np.inf)
         self._levels = scaled.centre[scaled.data.p :]
-        self.ceiling = float(np.abs(self._Zty).max(initial=0))  # the least λ at which β = 0
+        self.ceiling = float(np.abs(self._Zty[:q]).max(initial=0))  # the least λ at which β = 0
 
     def path(self, penalties: Floats) -> tuple[Floats, Floats]:
         """The fits at Z = 0 (grid × 1) and the coefficients (grid × q × 1)."""
         ones = np.ones_like(self._Zty)
         B = np.array([self._quadratic.minimise(self._Zty, penalty * ones, self._tolerance) for penalty in penalties])
-        return np.tile(self._levels, (len(penalties), 1)), B[:, :, np.newaxis]
+        return np.tile(self._levels, (len(penalties), 1)), B[:, :-1, np.newaxis]
 
 
 class Restricted(Protocol):
@@ -94,8 +95,10 @@ class WorkingSetLasso:
         solutions: list[tuple[Floats, Floats, Floats]] = []
         while len(solutions) < len(penalties):
             remaining = penalties[len(solutions) :]
-            self._admit(np.flatnonzero(self._pull > 0.95 * remaining[-1]))
+            self._admit(np.count_nonzero(self._pull > 0.95 * remaining[-1]))
             tried = [self._restricted.solve(penalty) for penalty in remaining]
+            if len(self._admitted) == self._Z.shape[1]:
+                return solutions + tried
             products = np.vstack([residuals for *_, residuals in tried]) @ self._Z
             pulls = np.abs(products).reshape(len(tried), self._outputs, -1).max(axis=1)
             pulls[:, self._admitted] = 0
@@ -105,11 +108,16 @@ class WorkingSetLasso:
             self._pull = pulls[min(good, len(tried) - 1) :].max(axis=0)
         return solutions
 
-    def _admit(self, columns: Ints) -> None:
-        if len(columns):
-            strongest = columns[np.argsort(-self._pull[columns], kind="stable")[: max(100, len(self._admitted))]]
+    def _admit(self, wanted: int) -> None:
+        """The strongest outside columns, with some to spare, as growing has a fixed cost."""
+        if wanted:
+            size = len(self._admitted)
+            self._pull[self._admitted] = -np.inf
+            count = min(max(wanted, 16, 64 - size), max(100, size), len(self._pull) - size)
+            strongest = np.argsort(-self._pull, kind="stable")[:count]
             self._restricted.admit(self._Z[:, strongest])
             self._admitted = np.concatenate([self._admitted, strongest])
+            self._pull[strongest] = -np.inf
 
 
 def lasso(scaled: Scaled) -> GramLasso | WorkingSetLasso:

@@ -95,7 +95,7 @@ def refined(scaled: Scaled, found: Factor, intercept: float, beta: Floats, outpu
         beta = beta.copy()
         beta[columns] += step
         if scaled.intercept:
-            intercept += total / data.n - centre @ step
+            intercept += total / data.n - float(centre @ step)
         if (np.abs(step) <= 1e-9 * np.abs(beta[columns])).all():
             break
     return intercept, beta

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statserve.numerics.arrays import Floats, Ints
+from statserve.control import checkpoint
+from statserve.numerics.arrays import Cube, Floats, Ints, Matrix, OutCube, kernel
 from statserve.numerics.threads import blocks, parallel
 
 
@@ -14,7 +15,7 @@ class Point:
 
     theta: Floats
     loss: float  # −log-likelihood
-    probabilities: Floats  # outputs × n
+    probabilities: Floats  # tiles × outputs × rows
     slope: Floats  # −∂loss/∂θ
 
 
@@ -27,42 +28,50 @@ class Likelihood:
     def __init__(self, A: Floats, labels: Ints, baseline: bool) -> None:
         self.A, self.labels, self.baseline = A, labels, baseline
         self.Y = (labels == np.arange(int(baseline), labels.max() + 1)[:, np.newaxis]).astype(float)
-        self._blocks = blocks(len(A), max(2**18 // max(A.shape[1], 1), 512))
+        self._sums = self.Y @ A
+        # Transposed tiles, which stay in the cache between the two products of a gradient. The last ends in zeros.
+        n, d = A.shape
+        count = -(-n // 512)
+        self._tiles = np.zeros((count, d, -(-n // count)))
+        for tile, rows in zip(self._tiles, blocks(n, self._tiles.shape[2]), strict=False):
+            tile[:, : rows.stop - rows.start] = A[rows].T
+        self._shares = blocks(count, max(-(-count // 4), 2**20 // (512 * d * len(self.Y) + 1)))
 
     def at(self, theta: Floats) -> Point:
-        P = np.empty_like(self.Y)
+        theta = np.ascontiguousarray(theta)
+        (count, _, width), n = self._tiles.shape, len(self.A)
+        P = np.empty((count, len(theta), width))
 
-        def of_block(block: slice) -> tuple[float, Floats]:
-            A, Y = self.A[block], self.Y[:, block]
-            scores = theta @ A.T
-            top = scores.max(axis=0, initial=0.0 if self.baseline else -np.inf)
-            odds = np.exp(scores - top)
-            total = odds.sum(axis=0) + np.exp(-top) if self.baseline else odds.sum(axis=0)
-            P[:, block] = odds / total
-            return float((np.log(total) + top).sum() - np.vdot(Y, scores)), (Y - P[:, block]) @ A
+        def of_share(share: slice) -> tuple[float, Floats]:
+            return _expect(self._tiles[share], n - share.start * width, theta, self.baseline, P[share])
 
-        losses, slopes = zip(*parallel(of_block, self._blocks, len(self._blocks) > 8), strict=True)
-        return Point(theta, sum(losses), P, sum(slopes[1:], start=slopes[0]))
+        normalisers, expected = zip(*parallel(of_share, self._shares, self._tiles.size > 2**21), strict=True)
+        loss = sum(normalisers) - float(np.vdot(theta, self._sums))
+        return Point(theta, loss, P, self._sums - sum(expected[1:], start=expected[0]))
+
+    def residuals(self, point: Point) -> Floats:
+        """Y − P, outputs × n."""
+        return self.Y - point.probabilities.swapaxes(0, 1).reshape(len(self.Y), -1)[:, : len(self.A)]
 
     def hessian(self, point: Point) -> Floats:
         """∂²loss/∂θ², for θ flattened output by output: block (a, b) is Aᵀ diag(pₐ(1[a = b] − p_b)) A."""
-        m, d = point.theta.shape
+        (m, d), width = point.theta.shape, self._tiles.shape[2]
 
         def of_share(share: slice) -> Floats:
-            H = np.zeros((m * d, m * d))
-            for block in self._blocks[share]:
-                A, P = self.A[block], point.probabilities[:, block]
-                part = np.empty_like(H)
+            H, own = np.zeros((m * d, m * d)), np.zeros((m, d, d))
+            for piece in blocks(share.stop - share.start, 2**18 // (m * d * width + 1)):
+                checkpoint()
+                tiles, P = self._tiles[share][piece], point.probabilities[share][piece]
                 if m > 1:
-                    spread = (P.T[:, :, np.newaxis] * A[:, np.newaxis]).reshape(len(A), m * d)
-                    part = -(spread.T @ spread)
-                for a, root in enumerate(np.sqrt(P * (1 - P))):
-                    weighted = A * root[:, np.newaxis]
-                    part[a * d : (a + 1) * d, a * d : (a + 1) * d] = weighted.T @ weighted
-                H += part
+                    spread = _weighted(tiles, P)
+                    H -= spread @ spread.T
+                weighted = _weighted(tiles, np.sqrt(P * (1 - P))).reshape(m, d, len(tiles) * width)
+                own += weighted @ weighted.swapaxes(1, 2)
+            for a in range(m):
+                H[a * d : (a + 1) * d, a * d : (a + 1) * d] = own[a]
             return H
 
-        shares = parallel(of_share, blocks(len(self._blocks), max(2, -(-len(self._blocks) // 4))))
+        shares = parallel(of_share, self._shares)
         return sum(shares[1:], start=shares[0])
 
     def null(self, intercept: bool) -> Floats:
@@ -72,3 +81,57 @@ class Likelihood:
             logs = np.log(np.bincount(self.labels))
             theta[:, 0] = (logs - logs[0])[int(self.baseline) :]
         return theta
+
+
+@kernel
+def _expect(tiles: Cube, n: int, theta: Matrix, baseline: bool, P: OutCube) -> tuple[float, Floats]:
+    """Fill P with the probabilities of the first n rows. Return Σ log Σₖ exp(scoreₖ), and P·A."""
+    m, width = len(theta), tiles.shape[2]
+    normaliser, product, expected = 0.0, 1.0, np.zeros(theta.shape)
+    for t in range(len(tiles)):
+        own = P[t]
+        if not theta.size:
+            own[:] = 0
+        elif m == 1:
+            np.dot(theta[0], tiles[t], own[0])
+        else:
+            np.dot(theta, tiles[t], own)
+        for i in range(min(width, n - t * width)):
+            if m == 1:  # one exponential, and no branch on the score's sign
+                odds = np.exp(-abs(own[0, i]))
+                top, total = max(own[0, i], 0.0), 1 + odds
+                own[0, i] = (1.0 if top > 0 else odds) / total
+            else:
+                top = 0.0 if baseline else -np.inf
+                for k in range(m):
+                    top = max(top, own[k, i])
+                total = np.exp(-top) if baseline else 0.0
+                for k in range(m):
+                    own[k, i] = np.exp(own[k, i] - top)
+                    total += own[k, i]
+                for k in range(m):
+                    own[k, i] /= total
+            normaliser += top
+            product *= total
+            if product > 1e200:  # one logarithm serves many rows
+                normaliser, product = normaliser + np.log(product), 1.0
+        if not theta.size:
+            continue
+        if m == 1:
+            expected[0] += np.dot(tiles[t], own[0])
+        else:
+            expected += np.dot(own, tiles[t].T)
+    return normaliser + np.log(product), expected
+
+
+@kernel
+def _weighted(tiles: Cube, weights: Cube) -> Floats:
+    """Every column times every output's weights: (outputs · d) × rows."""
+    count, d, width = tiles.shape
+    out = np.empty((weights.shape[1], d, count, width))
+    for t in range(count):
+        for a in range(weights.shape[1]):
+            for j in range(d):
+                for i in range(width):
+                    out[a, j, t, i] = tiles[t, j, i] * weights[t, a, i]
+    return out.reshape(weights.shape[1] * d, count * width)

@@ -14,7 +14,7 @@ from statserve.numerics.least_squares import solve
 from statserve.numerics.likelihood import Likelihood, Point
 from statserve.numerics.quadratic import Quadratic
 
-TOLERANCE = 1e-9  # on the optimality conditions, relative to ‖zⱼ‖√n
+TOLERANCE = 1e-8  # on the optimality conditions, relative to ‖zⱼ‖√n
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class _Penalised(ABC):
                 self._point, first = point, int(self._intercept)
                 self._solved = [*self._solved[-2:], (penalty, point.theta)]
                 levels = point.theta[:, :first].sum(axis=1)
-                return levels, point.theta[:, first:].T, self._likelihood.Y - point.probabilities
+                return levels, point.theta[:, first:].T, self._likelihood.residuals(point)
             if self._stale or excess > self._patience() * before:
                 self._renew(self._curvature(point))
                 self._stale = False
@@ -89,7 +89,7 @@ class _Penalised(ABC):
 
     def _patience(self) -> float:
         """How slowly the gap may shrink before a new Hessian pays: the dearer it is, the slower."""
-        return min(0.5, 0.0005 * self._point.theta.size + 0.02)
+        return min(0.5, 0.0015 * self._point.theta.size + 0.02)
 
     def _start(self, penalty: float) -> Point:
         """Extend the last three solutions as a parabola in log λ, where the new λ is a like step further."""
@@ -165,7 +165,7 @@ class LogisticLasso(_Penalised):
         return np.where(point.theta == 0, at_zero, point.slope - np.copysign(weights, point.theta))
 
     def _renew(self, H: Floats) -> None:
-        H[np.diag_indices_from(H)] *= 1 + 1e-10
+        H[np.diag_indices_from(H)] *= 1 + 1e-10  # the classes' coefficients of one column are dependent
         self._quadratic = Quadratic(H)
 
     def _step(self, point: Point, weights: Floats, tolerance: Floats) -> Floats:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from statserve.numerics.arrays import Floats, Index, IndexMatrix, Ints, Matrix, OutCube, OutMatrix, Vector, kernel, lazy
-from statserve.numerics.search import TILE, search_tiles, search_tree
+from statserve.numerics.arrays import Floats, Index, IndexMatrix, Ints, Matrix, OutCube, Vector, kernel, lazy
+from statserve.numerics.search import TILE, search_tiles, search_tree, sort_finds
 from statserve.numerics.threads import blocks, parallel
-from statserve.numerics.tree import Tree, grow, home_leaves
+from statserve.numerics.tree import LEAF, Tree, grow, home_leaves
 
 TIE = 1e-12  # distances this close, relatively, are equal
 
@@ -61,7 +61,8 @@ class Neighbors:
         shape = (len(queries), len(ks), self._outputs)
         means, reach = np.empty(shape), np.empty(shape)
         n, p = self._points.shape
-        tiled = not self._manhattan and p > 11 and n >= 512 and len(queries) >= 16
+        # A tree can prune only where there are many more points than the 2ᵖ corners of a box.
+        tiled = not self._manhattan and 512 <= n < 250 * 2 ** min(p, 30) and p > 5 and len(queries) >= 16
         order = np.arange(len(queries))
         if tiled:
             self._rough  # noqa: B018 - built once, before the threads need it
@@ -101,7 +102,8 @@ class Neighbors:
         k = min(k, len(self._points))
         room = room or 4 * k + 32
         found, powers = np.empty((len(queries), room), dtype=np.int64), np.empty((len(queries), room))
-        counts = np.empty(len(queries), dtype=np.int64)
+        least, counts = np.full((len(queries), k + 1), np.inf), np.zeros(len(queries), dtype=np.int64)
+        least[:, k] = 0
         if tiled:
             rough = self._rough
             scaled = (queries - rough.centre) * (self._weights * rough.factor)
@@ -110,13 +112,13 @@ class Neighbors:
             rough_queries = np.hstack([-2 * scaled, np.ones((len(scaled), 1))], dtype=np.float32)
             lengths = np.einsum("ij,ij->i", scaled, scaled)
             screen = (rough.points, rough.order, self._weights, queries, rough_queries, lengths, rough.factor**2)
-            search_tiles(self._points, *screen, k, found, powers, counts)
+            search_tiles(self._points, *screen, least, found, powers, counts)
         else:
-            search_tree(*self.tree, self._weights, self._manhattan, queries, k, found, powers, counts)
+            space = (np.empty((2, LEAF)), np.empty((2, LEAF), dtype=np.int64))
+            search_tree(*self.tree, self._weights, self._manhattan, queries, *space, least, found, powers, counts)
         if counts.min() < 0:
             return self._nearest(queries, k, tiled, 8 * room)
-        if not self._manhattan:
-            _roots(powers, counts)
+        sort_finds(found, powers, counts, self._manhattan)
         return found, powers, counts
 
 
@@ -137,13 +139,6 @@ def _merge(X: Floats, labels: Floats | None, weights: Floats) -> tuple[Ints, Int
     point_of_row = np.empty(len(X), dtype=np.int64)
     point_of_row[order] = new.cumsum() - 1
     return point_of_row, order[new]
-
-
-@kernel
-def _roots(powers: OutMatrix, counts: Index) -> None:
-    for i in range(len(counts)):
-        for j in range(counts[i]):
-            powers[i, j] = np.sqrt(powers[i, j])
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 
 from statserve.control import checkpoint
 from statserve.errors import Unusable
-from statserve.numerics.arrays import Floats, Matrix, OutIndex, OutMatrix, OutVector, Vector, inlined, kernel, reordered
+from statserve.numerics.arrays import Floats, Matrix, OutIndex, OutMatrix, OutVector, Vector, inlined, reordered, tight
 
 DAMPING = 1e-13  # keeps the factor finite when columns are dependent; the next step removes its effect
 
@@ -18,16 +18,19 @@ DAMPING = 1e-13  # keeps the factor finite when columns are dependent; the next 
 class Quadratic:
     """Holds the solution and its factor between calls, so that each starts from the last."""
 
-    def __init__(self, G: Floats, start: Floats | None = None) -> None:
+    def __init__(self, G: Floats) -> None:
         self.G = np.ascontiguousarray(G)
-        self.beta = np.zeros(len(G)) if start is None else start.copy()
+        self.beta = np.zeros(len(G))
         self._R = np.empty_like(self.G)
         self._support = np.empty(len(G), dtype=np.int64)
         self._size = 0
+        self._known = np.zeros((5, len(G)))  # the β last seen, Gβ there, √diag(G), and two rows of working space
+        self._known[2] = np.sqrt(self.G.diagonal())
 
     def widened(self, G: Floats) -> "Quadratic":
         """The same state, for a G with further rows and columns."""
-        wider, k = Quadratic(G, np.pad(self.beta, (0, len(G) - len(self.G)))), self._size
+        wider, k = Quadratic(G), self._size
+        wider.beta[: len(self.beta)] = self.beta
         wider._R[:k, :k], wider._support[:k], wider._size = self._R[:k, :k], self._support[:k], k
         return wider
 
@@ -35,9 +38,8 @@ class Quadratic:
         """A β whose optimality conditions hold within `tolerance`, coordinate by coordinate."""
         for _ in range(200):
             checkpoint()
-            self._size, optimal = _descend(
-                self.G, c, penalties, tolerance, self.beta, self._R, self._support, self._size
-            )
+            state = (self.beta, self._known, self._R, self._support, self._size)
+            self._size, optimal = _descend(self.G, c, penalties, tolerance, *state)
             if optimal:
                 return self.beta.copy()
         raise Unusable(
@@ -70,7 +72,7 @@ def _forward(R: Floats, x: Floats) -> None:
         _subtract(x[i + 1 :], x[i], R[i, i + 1 : k])
 
 
-@kernel
+@tight
 def _remove(R: OutMatrix, support: OutIndex, k: int, position: int) -> None:
     """Take one column out of the factor, and restore its triangle by Givens rotations."""
     for i in range(k):
@@ -86,16 +88,15 @@ def _remove(R: OutMatrix, support: OutIndex, k: int, position: int) -> None:
             upper[j], lower[j] = cos * upper[j] + sin * lower[j], cos * lower[j] - sin * upper[j]
 
 
-@kernel
-def _match(G: Matrix, beta: Vector, R: OutMatrix, support: OutIndex, k: int) -> int:
+@tight
+def _match(G: Matrix, beta: Vector, R: OutMatrix, support: OutIndex, k: int, held: OutVector, column: OutVector) -> int:
     """Bring the factor into line with the coefficients that are not zero, and return their number."""
-    held = np.zeros(len(beta), dtype=np.bool_)
+    held[:] = 0
     for position in range(k - 1, -1, -1):
-        held[support[position]] = True
+        held[support[position]] = 1
         if beta[support[position]] == 0:
             _remove(R, support, k, position)
             k -= 1
-    column = np.empty(len(beta))
     for j in range(len(beta)):
         if beta[j] != 0 and not held[j]:
             for i in range(k):
@@ -109,12 +110,11 @@ def _match(G: Matrix, beta: Vector, R: OutMatrix, support: OutIndex, k: int) -> 
     return k
 
 
-@kernel
-def _settle(slope: Vector, penalties: Vector, beta: OutVector, R: OutMatrix, support: OutIndex, k: int) -> int:
-    """Move to the minimum for the present signs, dropping each coefficient that reaches zero on the way."""
-    gap, step = np.empty(len(beta)), np.empty(k)
-    for j in support[:k]:
-        gap[j] = slope[j] - penalties[j] * np.sign(beta[j])
+@tight
+def _settle(
+    gap: OutVector, penalties: Vector, beta: OutVector, R: OutMatrix, support: OutIndex, k: int, step: OutVector
+) -> int:
+    """Close the gap in the conditions for the present signs, dropping each coefficient that reaches 0 on the way."""
     while True:
         for i in range(k):
             step[i] = gap[support[i]]
@@ -135,30 +135,47 @@ def _settle(slope: Vector, penalties: Vector, beta: OutVector, R: OutMatrix, sup
         k -= 1
 
 
-@kernel
+@tight
 def _descend(
-    G: Matrix, c: Vector, penalties: Vector, tolerance: Vector, beta: OutVector, R: OutMatrix, support: OutIndex, k: int
+    G: Matrix,
+    c: Vector,
+    penalties: Vector,
+    tolerance: Vector,
+    beta: OutVector,
+    known: OutMatrix,
+    R: OutMatrix,
+    support: OutIndex,
+    k: int,
 ) -> tuple[int, bool]:
     """A few rounds of sweeping and settling. Returns the factor's size, and whether β is optimal."""
-    slope, roots = np.empty(len(c)), np.sqrt(np.diag(G))
-    for _ in range(8):
-        magnitude = 0.0
+    seen, product, roots, slope, spare = known[0], known[1], known[2], known[3], known[4]
+    for turn in range(8):
+        moved, magnitude = False, 0.0
         for j in range(len(c)):
-            slope[j] = c[j]
+            moved |= beta[j] != seen[j]
+            magnitude += abs(beta[j]) * roots[j]
+            seen[j] = beta[j]
+        if moved:
+            product[:] = 0
+            for j in range(len(c)):
+                if beta[j] != 0:
+                    _subtract(product, -beta[j], G[j])
         for j in range(len(c)):
-            if beta[j] != 0:
-                _subtract(slope, beta[j], G[j])
-                magnitude += abs(beta[j]) * roots[j]
+            slope[j] = c[j] - product[j]
         optimal = True
         for j in range(len(c)):
-            allowed = tolerance[j] + 1e-15 * magnitude * roots[j]  # the slope's own rounding error
-            if beta[j] != 0:
-                optimal &= abs(slope[j] - penalties[j] * np.sign(beta[j])) <= allowed
-            elif abs(slope[j]) - penalties[j] > allowed and roots[j] > 0:
+            spare[j] = tolerance[j] + 1e-15 * magnitude * roots[j]  # allows for the slope's own rounding error
+            optimal &= beta[j] == 0 or abs(slope[j] - penalties[j] * np.sign(beta[j])) <= spare[j]
+        # After a change of penalty, settle first: a sweep from the old solution would bring in much that must leave.
+        for j in range(len(c) if optimal or turn else 0):
+            if beta[j] == 0 and abs(slope[j]) - penalties[j] > spare[j] and roots[j] > 0:
                 optimal = False
                 beta[j] = (slope[j] - penalties[j] * np.sign(slope[j])) / G[j, j]
                 _subtract(slope, beta[j], G[j])
         if optimal:
             return k, True
-        k = _settle(slope, penalties, beta, R, support, _match(G, beta, R, support, k))
+        for j in range(len(c)):
+            slope[j] -= penalties[j] * np.sign(beta[j])
+        k = _settle(slope, penalties, beta, R, support, _match(G, beta, R, support, k, seen, spare), spare)
+        seen[:] = np.nan
     return k, False

@@ -2,7 +2,7 @@
 
 Both measure a distance by subtracting in the original units, then scaling, in float64. They work on its power:
 the sum of squares, or for Manhattan distance of absolute values. A query's finds go into its row of `found` and
-`powers`, nearest first. Its count is −1 if the row was too short for its ties.
+`powers`. Its count is −1 if the row was too short for its ties.
 """
 
 import numpy as np
@@ -16,12 +16,13 @@ from statserve.numerics.arrays import (
     OutIndex,
     OutIndexMatrix,
     OutMatrix,
-    OutVector,
+    OutSingleMatrix,
     SingleMatrix,
     Vector,
     inlined,
     kernel,
     reordered,
+    tight,
 )
 
 MARGIN = 1 + 3e-12  # takes in the powers of all distances within 1e-12 of the k-th
@@ -37,19 +38,24 @@ def _power(point: Floats, query: Floats, weights: Floats) -> float:
 
 
 @inlined
-def _offer(power: float, point: int, heap: Floats, found: Ints, powers: Floats, count: int) -> int:
-    """Note a point that is near enough so far. `heap` holds the k least powers, the greatest on top."""
-    if power < heap[0]:
-        k, parent, child = len(heap) - 1, 0, 1
+def _offer(power: float, point: int, least: Floats, found: Ints, powers: Floats, count: int) -> int:
+    """Note a point that is near enough so far. `least` holds the k least powers, the greatest first, and then a 0."""
+    k = len(least) - 1
+    if k <= 32:  # in descending order, kept with no branch to mispredict
+        for j in range(k):
+            pushed = least[j + 1] if least[j + 1] > power else power
+            least[j] = least[j] if least[j] < pushed else pushed
+    elif power < least[0]:  # as a heap
+        parent, child = 0, 1
         while child < k:
-            child += heap[child + 1] > heap[child]
-            if heap[child] <= power:
+            child += least[child + 1] > least[child]
+            if least[child] <= power:
                 break
-            heap[parent] = heap[child]
+            least[parent] = least[child]
             parent, child = child, 2 * child + 1
-        heap[parent] = power
+        least[parent] = power
     if count == len(found):
-        count = _trim(heap[0] * MARGIN, found, powers, count)
+        count = _trim(least[0] * MARGIN, found, powers, count)
         if 4 * count > 3 * len(found):
             return -1
     found[count], powers[count] = point, power
@@ -58,7 +64,7 @@ def _offer(power: float, point: int, heap: Floats, found: Ints, powers: Floats, 
 
 @inlined
 def _trim(limit: float, found: Ints, powers: Floats, count: int) -> int:
-    kept = 0
+    kept = min(count, 0)
     for i in range(count):
         power = powers[i]
         found[kept], powers[kept] = found[i], power
@@ -67,25 +73,24 @@ def _trim(limit: float, found: Ints, powers: Floats, count: int) -> int:
 
 
 @kernel
-def _finish(limit: float, found: OutIndex, powers: OutVector, count: int, spare: OutIndex) -> int:
-    """Keep the finds within `limit`, nearest first."""
-    count = _trim(limit, found, powers, count)
-    if count > 128 or 2 * count > len(powers):
-        order = np.argsort(powers[:count], kind="mergesort")
-        found[:count], powers[:count] = found[:count][order], powers[:count][order]
-        return count
-    # Counting ranks has no branch to mispredict, which for a few items beats any sort.
-    for i in range(count):
-        found[count + i], powers[count + i], spare[i] = found[i], powers[i], 0
-    unsorted = powers[count : 2 * count]
-    for i in range(count):
-        power, rank = unsorted[i], 0
-        for j in range(count):
-            rank += unsorted[j] < power
-        place = rank + spare[rank]
-        spare[rank] += 1
-        found[place], powers[place] = found[count + i], power
-    return count
+def sort_finds(found: OutIndexMatrix, powers: OutMatrix, counts: Index, manhattan: bool) -> None:
+    """Put each query's finds in order, nearest first, and turn their powers into distances."""
+    points, keys, taken = np.empty(128, dtype=np.int64), np.empty(128), np.empty(128, dtype=np.int64)
+    for i, count in enumerate(counts):
+        if count > len(keys):
+            order = np.argsort(powers[i, :count], kind="mergesort")
+            found[i, :count], powers[i, :count] = found[i, :count][order], powers[i, :count][order]
+        else:  # counting ranks has no branch to mispredict, which for a few items beats any sort
+            for j in range(count):
+                points[j], keys[j], taken[j] = found[i, j], powers[i, j], 0
+            for j in range(count):
+                key, rank = keys[j], 0
+                for other in range(count):
+                    rank += keys[other] < key
+                found[i, rank + taken[rank]], powers[i, rank + taken[rank]] = points[j], key
+                taken[rank] += 1
+        for j in range(0 if manhattan else count):
+            powers[i, j] = np.sqrt(powers[i, j])
 
 
 @reordered
@@ -113,7 +118,7 @@ def _leaf_powers(leaves: Floats, leaf: int, query: Floats, weights: Floats, manh
                 out[i] += ((leaves[leaf, j, i] - at) * weight) ** 2
 
 
-@kernel
+@tight
 def search_tree(
     leaves: Cube,
     order: Index,
@@ -122,22 +127,25 @@ def search_tree(
     weights: Vector,
     manhattan: bool,
     queries: Matrix,
-    k: int,
+    numbers: OutMatrix,
+    indices: OutIndexMatrix,
+    least: OutMatrix,
     found: OutIndexMatrix,
     powers: OutMatrix,
     counts: OutIndex,
 ) -> None:
-    """Walk a k-d tree, nearer child first, skipping each box that lies beyond the k-th distance so far."""
+    """Walk a k-d tree, nearer child first, skipping each box that lies beyond the k-th distance so far.
+
+    `numbers` and `indices` are working space, 2 × 64 each.
+    """
     n, n_leaves, width = len(order), len(leaves), leaves.shape[2]
-    heap, measured, spare = np.zeros(k + 1), np.empty(width), np.empty(128, dtype=np.int64)
-    nodes, gaps = np.empty(66, dtype=np.int64), np.empty(66)
+    measured, gaps, near, nodes = numbers[0, :width], numbers[1], indices[0], indices[1]
     for i in range(len(queries)):
-        query, own_found, own_powers = queries[i], found[i], powers[i]
-        heap[:k] = np.inf
+        query, own = queries[i], least[i]
         nodes[0], gaps[0], waiting, count = 1, 0.0, 1, 0
         while waiting and count >= 0:
             waiting -= 1
-            node, limit = nodes[waiting], heap[0] * MARGIN
+            node, limit = nodes[waiting], own[0] * MARGIN
             if gaps[waiting] > limit * MARGIN:
                 continue
             if node < n_leaves:
@@ -150,20 +158,52 @@ def search_tree(
                 continue
             leaf = node - n_leaves
             _leaf_powers(leaves, leaf, query, weights, manhattan, measured)
-            start, hits = leaf * n // n_leaves, 0
+            hits = 0
             for j in range(width):
                 hits += measured[j] <= limit
             if not hits:
                 continue
-            hits = 0
+            start, hits = leaf * n // n_leaves, 0
             for j in range((leaf + 1) * n // n_leaves - start):
-                spare[hits] = j
+                near[hits] = j
                 hits += measured[j] <= limit
-            for hit in range(hits):
-                j = spare[hit]
-                if count >= 0 and measured[j] <= heap[0] * MARGIN:
-                    count = _offer(measured[j], order[start + j], heap, own_found, own_powers, count)
-        counts[i] = _finish(heap[0] * MARGIN, own_found, own_powers, count, spare) if count >= 0 else -1
+            for j in near[:hits]:
+                if count >= 0:
+                    count = _offer(measured[j], order[start + j], own, found[i], powers[i], count)
+        counts[i] = _trim(own[0] * MARGIN, found[i], powers[i], count)
+
+
+@tight
+def _measure(
+    scores: SingleMatrix,
+    cuts: OutSingleMatrix,
+    tile: Index,
+    points: Matrix,
+    weights: Vector,
+    queries: Matrix,
+    lengths: Vector,
+    unit: float,
+    least: OutMatrix,
+    found: OutIndexMatrix,
+    powers: OutMatrix,
+    counts: OutIndex,
+) -> None:
+    """Measure each point of a tile whose score is within a query's cut, and tighten the cuts."""
+    gamma = (points.shape[1] + 9) * 2.0**-23
+    for i in range(len(queries)):
+        cut, hit = cuts[0, i], False
+        for j in range(TILE):
+            hit |= scores[i, j] <= cut
+        if not hit:
+            continue
+        own, count = least[i], counts[i]
+        for j, point in enumerate(tile):
+            if scores[i, j] <= cut and count >= 0:
+                power = _power(points[point], queries[i], weights)
+                if power <= own[0] * MARGIN:
+                    count = _offer(power, point, own, found[i], powers[i], count)
+                    cut = np.float32(own[0] * unit * (1 + 3 * gamma) - lengths[i] * (1 - 9 * gamma) + 1e-30)
+        cuts[0, i], counts[i] = cut, count
 
 
 @kernel
@@ -176,7 +216,7 @@ def search_tiles(
     rough_queries: SingleMatrix,
     lengths: Vector,
     unit: float,
-    k: int,
+    least: OutMatrix,
     found: OutIndexMatrix,
     powers: OutMatrix,
     counts: OutIndex,
@@ -186,29 +226,11 @@ def search_tiles(
     A rough point is (x, ‖x‖²) and a rough query (−2q, 1), centred, scaled and times √unit, so their product is
     ‖x − q‖² − ‖q‖², with ‖q‖² in `lengths`. Its error is under γ(‖q‖ + ‖x‖)² ≤ γ(8‖q‖² + 2‖x − q‖²).
     """
-    n, width = rough_points.shape
-    gamma = (width + 8) * 2.0**-23
-    heaps, spare = np.full((len(queries), k + 1), np.inf), np.empty(128, dtype=np.int64)
-    heaps[:, k] = counts[:] = 0
-    cuts = np.full(len(queries), np.inf, dtype=np.float32)
+    cuts = np.full((1, len(queries)), np.inf, dtype=np.float32)
     scores = np.empty((len(queries), TILE), dtype=np.float32)
-    for start in range(0, n, TILE):
+    for start in range(0, len(rough_points), TILE):
         np.dot(rough_queries, rough_points[start : start + TILE].T, scores)
-        for i in range(len(queries)):
-            cut, hit = cuts[i], False
-            for j in range(TILE):
-                hit |= scores[i, j] <= cut
-            if not hit:
-                continue
-            heap, count = heaps[i], counts[i]
-            for j in range(min(TILE, len(order) - start)):
-                if scores[i, j] <= cut and count >= 0:
-                    point = order[start + j]
-                    power = _power(points[point], queries[i], weights)
-                    if power <= heap[0] * MARGIN:
-                        count = _offer(power, point, heap, found[i], powers[i], count)
-                        cut = np.float32(heap[0] * unit * (1 + 3 * gamma) - lengths[i] * (1 - 9 * gamma) + 1e-30)
-            cuts[i], counts[i] = cut, count
+        tile = order[start : start + TILE]
+        _measure(scores, cuts, tile, points, weights, queries, lengths, unit, least, found, powers, counts)
     for i in range(len(queries)):
-        if counts[i] >= 0:
-            counts[i] = _finish(heaps[i, 0] * MARGIN, found[i], powers[i], counts[i], spare)
+        counts[i] = _trim(least[i, 0] * MARGIN, found[i], powers[i], counts[i])

@@ -1,10 +1,13 @@
 """Child processes for work that would hold the GIL, or whose memory cannot be known beforehand."""
 
 import os
+import pickle
 import pkgutil
 import queue
+import secrets
 from concurrent.futures import BrokenExecutor, wait
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -12,12 +15,14 @@ import psutil
 from statserve.control import checkpoint, reserve
 from statserve.errors import Problem, Unusable
 from statserve.jobs.local import processes
+from statserve.registry.store import full_disk_refused
 
 RETIRED_ABOVE = 700 * 2**20  # a child that has grown so large is replaced, which gives its memory back
 
 
 class Sandbox:
-    def __init__(self) -> None:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
         self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
 
     def prepare(self) -> None:
@@ -26,10 +31,18 @@ class Sandbox:
 
     def run(self, function: str, *arguments: Any) -> Any:
         """Call `module:name` in a child. It is paused whenever it outgrows its reservation, and killed if refused."""
+        scratch = self._scratch / secrets.token_hex(8)
+        try:
+            with full_disk_refused():
+                return _unpacked(self._supervise(function, arguments, scratch))
+        finally:
+            scratch.unlink(missing_ok=True)
+
+    def _supervise(self, function: str, arguments: tuple[Any, ...], scratch: Path) -> Any:
         executor, process = self._take()
         try:
             baseline, reserved = process.memory_info().rss, 0
-            future = executor.submit(_call, function, *arguments)
+            future = executor.submit(_call, function, _packed(arguments, scratch), scratch)
             while not wait([future], timeout=0.02).done:
                 checkpoint()
                 if 2 * (grown := process.memory_info().rss - baseline) > reserved:
@@ -68,5 +81,30 @@ def _child() -> Any:
     return processes(1, "statserve.tables.reading")
 
 
-def _call(function: str, *arguments: Any) -> Any:
-    return pkgutil.resolve_name(function)(*arguments)
+def _call(function: str, arguments: bytes | Path, scratch: Path) -> bytes | Path:
+    return _packed(pkgutil.resolve_name(function)(*_unpacked(arguments)), scratch)
+
+
+def _packed(value: Any, scratch: Path) -> bytes | Path:
+    """A large value passes between the two processes as a file, which is many times quicker than their pipe."""
+    pieces = _Pieces()
+    pickle.dump(value, pieces, protocol=5)
+    if sum(memoryview(piece).nbytes for piece in pieces) < 2**20:
+        return b"".join(pieces)
+    with scratch.open("wb") as file:
+        file.writelines(pieces)
+    return scratch
+
+
+def _unpacked(packed: bytes | Path) -> Any:
+    if isinstance(packed, bytes):
+        return pickle.loads(packed)
+    with packed.open("rb") as file:
+        packed.unlink()
+        return pickle.load(file)
+
+
+class _Pieces(list[Any]):
+    """Takes a pickle without copying its large parts."""
+
+    write = list.append

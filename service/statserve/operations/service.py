@@ -29,7 +29,7 @@ class Service:
         self.models = Models(self.store, self.cache)
         self.aliases = Aliases(self.store, self.models)
         self.ledger = Ledger(self.store)
-        self.sandbox = Sandbox()
+        self.sandbox = Sandbox(self.store.scratch)
 
 
 def available_memory() -> int:

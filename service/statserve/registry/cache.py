@@ -3,7 +3,6 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 
@@ -18,9 +17,11 @@ class Cache:
 
     def get(self, key: str) -> Any:
         """The item or None. It takes no lock, so a prediction never waits here."""
-        with suppress(KeyError):
+        try:
             self._items.move_to_end(key)
             return self._items[key][0]
+        except KeyError:
+            return None
 
     def load(self, key: str, loader: Callable[[], tuple[Any, int]]) -> Any:
         """The item, loaded once however many ask for it at the same time."""

@@ -105,7 +105,8 @@ def cv(model: Model[Any]) -> Chart:
 
 def path(model: Model[Any]) -> Chart:
     leg = next(leg for leg in model.legs if leg.chosen is not None)
-    assert leg.estimates is not None and leg.scales is not None
+    assert leg.estimates is not None
+    assert leg.scales is not None
     axis = _axis(leg)
     x = [_position(setting, axis) for setting in leg.settings]
     scaled = leg.estimates[:, 1:] * leg.scales[:, np.newaxis]

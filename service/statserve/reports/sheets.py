@@ -13,7 +13,7 @@ def result_frame(result: dict[str, Any]) -> pl.DataFrame:
         settings.append(
             {"method": method.pop("kind"), **{f"method_{k}" if k in row else k: v for k, v in method.items()}}
         )
-        flat = {}
+        flat: dict[str, Any] = {}
         for name, value in row.items():
             if not isinstance(value, dict):
                 flat |= {name: value} | ({f"{name}_se": row["se"][name]} if name in row["se"] else {})

@@ -109,7 +109,7 @@ class _Inputs(Mapping[str, Floats]):
         yield from input_names(self._X.shape[1])
 
     def __len__(self) -> int:
-        return self._X.shape[1] + 1
+        return len(self._X.T) + 1
 
 
 class _Formula(Known):

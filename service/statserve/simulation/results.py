@@ -62,7 +62,8 @@ class Results:
             for sweep, groups, shown in zip(stage.sweeps, self._groups, self._fits, strict=True):
                 found = decompose(groups, world, stage.scenario.noise_sd, known=self._plan.source is None)
                 self._separated[sweep.method.kind] += int(found.total["separated"][0])
-                self._rows += [self._row(stage, sweep, value, found, world, shown) for value in sweep.values or [None]]
+                values: list[float | None] = [*sweep.values] if sweep.values else [None]
+                self._rows += [self._row(stage, sweep, value, found, world, shown) for value in values]
 
     def result(self) -> dict[str, Any]:
         notes = self._plan.notes + [

@@ -3,28 +3,20 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
 from statserve.errors import Unusable
 from statserve.numerics.threads import parallel
 from statserve.tables.dates import read_dates
-from statserve.tables.numbers import MISSING, SPREADSHEET_ERROR, Mark, Reading, is_code, reading
+from statserve.tables.numbers import MISSING, SPREADSHEET_ERROR, Mark, Reading, is_code, plain_numbers, reading
 from statserve.tables.table import ColumnType, ReadOptions, first
 from statserve.values import Note, counted, listed, quoted
 
 QUOTED_NA = '"NA"'  # how the delimited reader hands on an NA that was in quotes
 TRUTHS = {"t": True, "true": True, "f": False, "false": False}
-LOOSE_TRUTHS = TRUTHS | {
-    "yes": True,
-    "y": True,
-    "1": True,
-    "1.0": True,
-    "no": False,
-    "n": False,
-    "0": False,
-    "0.0": False,
-}
+LOOSE_TRUTHS = TRUTHS | dict.fromkeys(["yes", "y", "1", "1.0"], True) | dict.fromkeys(["no", "n", "0", "0.0"], False)
 
 _NOTES = {
     "missing_markers": "Markers such as NA or ? were read as missing values in {}.",
@@ -39,7 +31,18 @@ _NOTES = {
 
 def clean_text(cells: pl.Series) -> pl.Series:
     """Trimmed and composed, with empty cells null."""
+    if not cells.str.contains(r"^$|^\s|[\s\x00]$|[^\x00-\u02ff]").any():
+        return cells
     return cells.str.strip_chars().str.strip_chars_end("\0").str.normalize("NFC").replace("", None)
+
+
+class _Column(NamedTuple):
+    """Cells that are cleaned, or already typed; those that are not missing; and the decimal mark that they prove."""
+
+    cells: pl.Series
+    present: pl.Series
+    numbers: Reading | None
+    mark: Mark | None
 
 
 @dataclass
@@ -69,51 +72,57 @@ class Typist:
     def columns(self, frame: pl.DataFrame, forced: Mapping[str, ColumnType]) -> list[pl.Series]:
         """Columns that are not text already have their type."""
         wanted = {**(self.expected or {}), **forced}
-        texts = [cells for cells in frame.get_columns() if cells.dtype == pl.String]
         large = frame.height > 2000
-        readings = dict(zip((cells.name for cells in texts), parallel(_reading, texts, large), strict=True))
-        marks = {found.mark for found in readings.values() if found and found.share > 2 / 3 and found.mark}
-        if len(texts) < frame.width:
-            marks.add(".")
+        columns = parallel(lambda cells: self._first_look(cells, wanted.get(cells.name)), frame.get_columns(), large)
+        marks = {column.mark for column in columns if column.mark}
 
-        def typed(cells: pl.Series) -> pl.Series:
-            if cells.dtype != pl.String:
-                return cells
-            name = cells.name
-            return self._column(cells, readings[name], marks, wanted.get(name), name in forced).alias(name)
+        def typed(column: _Column) -> pl.Series:
+            if column.cells.dtype != pl.String:
+                return column.cells
+            name = column.cells.name
+            return self._column(column, marks, wanted.get(name), name in forced).alias(name)
 
-        return parallel(typed, frame.get_columns(), large)
+        return parallel(typed, columns, large)
 
-    def _column(
-        self, raw: pl.Series, found: Reading | None, marks: set[Mark], wanted: ColumnType | None, forced: bool
-    ) -> pl.Series:
-        name, cells = raw.name, clean_text(raw)
+    def _first_look(self, raw: pl.Series, wanted: ColumnType | None) -> _Column:
+        if raw.dtype != pl.String:
+            return _Column(raw, raw, None, ".")
+        plain = plain_numbers(raw) if wanted in (None, "number") else None
+        if plain and plain.mark in (None, self.options.decimal or plain.mark):
+            self._remarks["decimal_comma"] += [raw.name] * (plain.mark == ",")
+            self._remarks["missing_markers"] += [raw.name] * plain.has_markers
+            return _Column(plain.values, plain.values, None, plain.mark)
+        cells = clean_text(raw)
+        present = cells.set(cells.str.contains(MISSING), None)
+        digits = present.str.contains(r"\d|\p{Sc}|(?i)^[+-]?inf").sum()
+        found = reading(present) if wanted == "number" or 3 * digits > 2 * present.count() else None
+        return _Column(cells, present, found, found.mark if found and found.share > 2 / 3 else None)
+
+    def _column(self, column: _Column, marks: set[Mark], wanted: ColumnType | None, forced: bool) -> pl.Series:
+        cells, present, found, _ = column
+        name = cells.name
         if wanted == "category":
             # A model knows whether NA is one of its levels.
             return self._category(cells, keep_na=not forced)
-        present = cells.set(cells.str.contains(MISSING), None)
-        values = self._number(present, found, marks, wanted, forced) if wanted in (None, "number") else None
+        values = self._number(present, found, marks, wanted, forced) if found and wanted in (None, "number") else None
         if values is None and wanted in (None, "boolean"):
             values = _booleans(present, LOOSE_TRUTHS if wanted else TRUTHS)
         if values is None and wanted in (None, "date"):
             values = self._dates(present, marks, needed=wanted is not None and not forced)
         if values is None:
             if forced:
-                raise Unusable(
-                    "wrong_type", f"Not every value in column {quoted(name)} is a {wanted}, as `types` asks."
-                )
+                detail = f"Not every value in column {quoted(name)} is a {wanted}, as `types` asks."
+                raise Unusable("wrong_type", detail)
             return self._category(cells, keep_na=False)
         if present.count() < cells.count():
             self._remarks["missing_markers"].append(name)
         return values
 
     def _number(
-        self, cells: pl.Series, found: Reading | None, marks: set[Mark], wanted: ColumnType | None, forced: bool
+        self, cells: pl.Series, found: Reading, marks: set[Mark], wanted: ColumnType | None, forced: bool
     ) -> pl.Series | None:
         name = cells.name
-        if wanted and not found:
-            found = reading(cells)
-        if not found or (found.share <= 2 / 3 and not wanted):
+        if found.share <= 2 / 3 and not wanted:
             return None
         mark = self._mark(cells, found, marks)
         values = found.values(mark)
@@ -174,17 +183,6 @@ class Typist:
             self._remarks["missing_markers"].append(cells.name)
         # An apostrophe before a formula is what keeps it text in a spreadsheet.
         return cells.set(missing, None).replace(QUOTED_NA, "NA").str.replace(r"^'('*[=+\-@])", "${1}")
-
-
-def _reading(raw: pl.Series) -> Reading | None:
-    """The column as numbers, unless too few of its cells have a digit."""
-    cells = raw.str.strip_chars().str.strip_chars_end("\0")
-    cells = cells.set(cells.str.contains(f"^$|{MISSING}"), None)
-    digits = cells.str.contains(r"\d|\p{Sc}|(?i)^[+-]?inf").sum()
-    if 3 * digits <= 2 * cells.count() and (cells.count() or raw.str.contains("(?i)none").any()):
-        return None
-    found = reading(cells)
-    return found if cells.count() else None
 
 
 def _booleans(cells: pl.Series, truths: Mapping[str, bool]) -> pl.Series | None:

@@ -13,18 +13,17 @@ from statserve.control import checkpoint
 from statserve.tables.dialect import ONE_COLUMN, find_delimiter, records
 from statserve.tables.grid import Grid
 from statserve.tables.layout import Head, Row, find_head
+from statserve.tables.numbers import proven_mark
 from statserve.tables.table import ReadOptions
 from statserve.values import Note, counted
 
 _SEP_LINE = re.compile(rb'"?sep=(.)"?[ \t;,]*\r?\n', re.IGNORECASE)
-_DECIMAL = re.compile(r"-?\d+\.\d+(?:[eE][+-]?\d+)?")
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def read_delimited(data: bytes, options: ReadOptions, expected: Collection[str], as_text: Collection[str]) -> Grid:
     """Of UTF-8 text. Columns named in `as_text`, in any letter case, are not parsed as numbers."""
-    if b"\r" in data:
-        data = re.sub(rb"\r+\n|\r", b"\n", data) if data.count(b"\r") != data.count(b"\r\n") else data
+    if b"\r" in data and re.search(rb"\r(?!\n)", data):
+        data = re.sub(rb"\r+\n|\r", b"\n", data)
     delimiter, skipped = options.delimiter, 0
     if sep := _SEP_LINE.match(data):
         delimiter, data, skipped = delimiter or sep[1].decode(), data[sep.end() :], 1
@@ -75,7 +74,7 @@ def _decimal_columns(head: Head, rows: tuple[Row, ...], as_text: Collection[str]
     names = {name.casefold() for name in as_text}
     found = set[int]()
     for row in rows[:10]:
-        found.update(j for j, cell in enumerate(row) if _DECIMAL.fullmatch(cell) and not _GROUPED.fullmatch(cell))
+        found.update(j for j, cell in enumerate(row) if proven_mark(cell) == ".")
     return [j for j in found if j < len(head.names) and head.names[j].casefold() not in names]
 
 
@@ -88,11 +87,11 @@ def _parse(body: bytes, delimiter: str, width: int, numeric: Collection[int]) ->
 
 def _regular(body: bytes, delimiter: str, width: int, numeric: list[int]) -> pl.DataFrame | None:
     """The cells, if every record has `width` of them and quotes stand where they should."""
-    if delimiter == " " or (b'"' in body and f'{delimiter} "'.encode() in body):
+    if delimiter == " " or (b'"' in body and (f'{delimiter} "'.encode() in body or body.count(b'"') % 2)):
         return None
     try:
         cells = _parse(body, delimiter, width, set(numeric))
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return _regular(body, delimiter, width, []) if numeric else None
     # Polars fills a short row with nulls. Counting delimiters tells those from empty cells.
     if width > 1 and cells.to_series(-1).has_nulls():

@@ -9,6 +9,7 @@ from statserve.errors import Unusable
 from statserve.tables.layout import NUMBER
 
 ONE_COLUMN = "\x1f"  # a delimiter that no text contains
+_ONE_NUMBER = re.compile(r"\s*(?:[+-]?\d[\d.]*(?:,\d+)?|[+-]?\d{1,3}(?:,\d{3})+\.\d+|NA)\s*")
 
 csv.field_size_limit(2**31 - 1)
 
@@ -35,32 +36,36 @@ def records(
 def find_delimiter(lines: list[str]) -> str:
     """The delimiter that gives most lines one width. Titles and decimal commas both defeat `csv.Sniffer`."""
     filled = [line for line in lines if line.strip()]
-    if len(filled) > 1 and "," not in filled[0] and all(_ONE_NUMBER.fullmatch(line) for line in filled[1:]):
+    if not filled or (filled[1:] and "," not in filled[0] and all(map(_ONE_NUMBER.fullmatch, filled[1:]))):
         return ONE_COLUMN
     # On a tie the earlier wins: a comma is the likeliest to turn up inside cells.
     tried = {mark: _rows(filled, mark) for mark in "\t;|," if any(mark in line for line in filled)}
-    best = max(tried, key=lambda mark: _fit(tried[mark]), default=ONE_COLUMN)
-    rows = tried.get(best, [])
-    if rows and _fit(rows) < 0.6 and len(rows[0]) < 2:
-        best = ONE_COLUMN
+    best = max(tried, key=lambda mark: _fit(tried[mark]), default=None)
+    if best is None or (_fit(tried[best]) < 0.6 and len(tried[best][0]) < 2):
+        return " " if _is_spaced(filled, share=0.5) else ONE_COLUMN
+    # Columns lined up with spaces may have a tab or a decimal comma in each row, but then no header fits those.
+    rows = tried[best]
     width = _usual_width(rows)
-    if best != ONE_COLUMN and not any(map(NUMBER.fullmatch, next((row for row in rows if len(row) == width), []))):
-        if len(rows[0]) == width or best != "\t" or sum("  " in line.strip() for line in filled) <= len(filled) / 2:
-            return best
-    spaced = _rows(filled, " ")
-    width = _usual_width(spaced)
-    even = [row for row in spaced if len(row) == width]
-    numbers = any(NUMBER.fullmatch(cell) for row in even[-5:] for cell in row)
-    if best == ONE_COLUMN:
-        named = any(len(row) > 1 and not any(map(NUMBER.fullmatch, row)) for row in spaced[:5])
-        headed = named or len(spaced[0]) == width or (width == 2 and filled[0].startswith('"')) if spaced else False
-        return " " if numbers and headed and 2 * len(even) >= len(spaced) else best
-    return (
-        " " if numbers and len(even) == len(spaced) and _fit(rows) < 2 and len(rows[0]) != _usual_width(rows) else best
-    )
+    headed = len(rows[0]) == width or any(len(row) == width and _is_words(row) and not _has_gaps(row) for row in rows)
+    return " " if not headed and _is_spaced(filled, share=1) else best
 
 
-_ONE_NUMBER = re.compile(r"\s*(?:[+-]?\d[\d.]*(?:,\d+)?|[+-]?\d{1,3}(?:,\d{3})+\.\d+|NA)\s*")
+def _is_spaced(lines: list[str], share: float) -> bool:
+    """Whether runs of spaces give this share of the lines one width, with numbers below a first row that fits."""
+    rows = _rows(lines, " ")
+    width = _usual_width(rows)
+    even = [row for row in rows if len(row) == width]
+    names = (row for row in rows[:5] if len(row) in (width - 1, width) and (len(row) > 1 or lines[0].startswith('"')))
+    begins = len(rows[0]) == width or any(map(_is_words, names))
+    return begins and len(even) >= share * len(rows) and not all(map(_is_words, even[-5:]))
+
+
+def _is_words(row: list[str]) -> bool:
+    return not any(map(NUMBER.fullmatch, row))
+
+
+def _has_gaps(row: list[str]) -> bool:
+    return any("  " in cell for cell in row)
 
 
 def _rows(lines: list[str], delimiter: str) -> list[list[str]]:

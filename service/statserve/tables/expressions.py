@@ -12,7 +12,7 @@ from statserve.errors import Unusable
 from statserve.numerics.arrays import Floats
 from statserve.settings import limits
 from statserve.tables.parser import Parser, Step
-from statserve.tables.table import find, match, tidy
+from statserve.tables.table import composed, find, match
 from statserve.values import quoted
 
 # Numbers are float64 with NaN for missing, and text is objects with None. A vector, such as `x`, is p × n.
@@ -89,7 +89,7 @@ class Expression:
         if step.kind == "number":
             return np.array(float(step.token))
         if step.kind == "text":
-            return np.array(tidy(step.token), dtype=object)
+            return np.array(composed(step.token), dtype=object)
         if (name := self._column(step, columns)) is not None:
             return columns[name]
         return np.arange(1.0, n + 1) if step.token.lower() == "row" else np.array(_CONSTANTS[step.token.lower()])

@@ -1,13 +1,15 @@
 """Numbers as people write them: with decimal commas, thousands marks, currencies, units and brackets."""
 
+import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import polars as pl
 
 from statserve.numerics.arrays import lazy
 
 Mark = Literal[".", ","]
+MARKS: tuple[Mark, Mark] = (".", ",")
 
 SPREADSHEET_ERROR = r"#(?:N/A|N/D|NV|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|WERT!)"
 MISSING = rf'(?i)^(?:"?NA"?|n/a|n\.a\.|<NA>|[+-]?NaN|null|none|\\N|\?|\.+|[-–—]+|\*+|#+|{SPREADSHEET_ERROR})$'
@@ -18,6 +20,8 @@ _GRAMMAR = {
     ".": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?: \d{3})+|(?:'\d{3})+))(?:\.\d*)?(?:[eE][+-]?\d+)?$",
     ",": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:(?:\.\d{3})+|(?: \d{3})+|(?:'\d{3})+))(?:,\d*)?(?:[eE][+-]?\d+)?$",
 }
+_DECIMAL = re.compile(r"-?[0-9]+([.,])[0-9]+(?:[eE][+-]?[0-9]+)?")
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _INFINITY = r"(?i)^[+-]?inf(?:inity)?$"
 
 
@@ -78,6 +82,34 @@ def _parse(bare: pl.Series, mark: Mark) -> pl.Series:
         bare = bare.str.replace(",", ".", literal=True)
     floats, whole = bare.cast(pl.Float64, strict=False), bare.cast(pl.Int64, strict=False)
     return whole if whole.count() == floats.count() else floats
+
+
+class Plain(NamedTuple):
+    values: pl.Series
+    mark: Mark | None  # whole numbers have none
+    has_markers: bool
+
+
+def plain_numbers(cells: pl.Series) -> Plain | None:
+    """The commonest kind of column, in one pass: bare numbers whose first few prove their mark, and missing values."""
+    marks = {proven_mark(cell) for cell in cells.head(20).to_list() if cell}
+    mark = next((each for each in MARKS if each in marks), None)
+    if mark == "," and cells.str.contains(".", literal=True).any():
+        return None
+    text = cells.str.replace(",", ".", literal=True) if mark == "," else cells
+    values = text.cast(pl.Float64 if mark else pl.Int64, strict=False)
+    if not values.count() or (not mark and is_code(cells, values)):
+        return None
+    if values.count() == cells.count():
+        return Plain(values, mark, False)
+    others = cells.filter(values.is_null()).drop_nulls()
+    return Plain(values, mark, bool((others != "").any())) if others.str.contains(f"^$|{MISSING}").all() else None
+
+
+def proven_mark(cell: str) -> Mark | None:
+    """The decimal mark of a bare number that cannot be read as one with a thousands mark."""
+    found = _DECIMAL.fullmatch(cell)
+    return next(mark for mark in MARKS if mark == found[1]) if found and not _GROUPED.fullmatch(cell) else None
 
 
 def is_code(cells: pl.Series, values: pl.Series) -> bool:

@@ -30,6 +30,7 @@ _FOREIGN = {
 }
 _JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]\d"])')
 _IDENTIFIER = re.compile(r"(?i)id|index|row[._ ]?names|unnamed: 0|__index_level_0__")
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _ACCEPTED = "Send CSV or other delimited text, xlsx, Parquet, Arrow IPC, JSON or JSON Lines."
 
 
@@ -77,11 +78,9 @@ def _utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Note]]:
             return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8), []
         except (LookupError, ValueError) as error:
             raise Unusable("wrong_encoding", f"The file cannot be read as {quoted(encoding)}: {error}.") from error
-    if data.isascii():
+    if data.isascii() and b"\0" not in data[:8]:
         return data, []
-    found = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
+    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.9, preemptive_behaviour=False).best()
     if found is None:
         detail = f"The file is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding in that option. {_ACCEPTED}"
         raise Unusable("wrong_encoding", detail)

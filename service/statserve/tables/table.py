@@ -68,8 +68,14 @@ def type_of(dtype: pl.DataType) -> ColumnType:
     return "date" if dtype.is_temporal() else "boolean" if dtype == pl.Boolean else "category"
 
 
+def composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip()
+
+
 def tidy(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip()
+    """As a column's name. Polars would take `*` and `^…$` for patterns, so those get an underscore."""
+    name = composed(name)
+    return f"{name}_" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def match(name: str, names: Collection[str]) -> str | None:
@@ -84,11 +90,6 @@ def find(name: str, names: Collection[str]) -> str:
     if (found := match(name, names)) is None:
         raise Unusable("unknown_column", f"There is no column {quoted(name)}. The columns are {listed(names)}.")
     return found
-
-
-def column(frame: pl.DataFrame, name: str) -> pl.Expr:
-    """By position: `pl.col` would take a name such as `*` or `^a$` for a pattern."""
-    return pl.nth(frame.get_column_index(name))
 
 
 def distinct_names(names: Iterable[str]) -> tuple[list[str], list[Note]]:

@@ -29,7 +29,7 @@ def read_document(document: Any, options: ReadOptions, expected: Expected) -> Ta
 def read_columnar(data: bytes, kind: str, options: ReadOptions, expected: Expected) -> Table:
     read = {"Parquet": pl.read_parquet, "Arrow": pl.read_ipc, "Arrow stream": pl.read_ipc_stream}[kind]
     try:
-        frame = read(io.BytesIO(data))  # type: ignore[operator]
+        frame = read(io.BytesIO(data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         detail = f"The {kind} file is damaged or truncated ({str(error).splitlines()[0][:200]}). Write it again."
         raise Unusable("damaged_file", detail) from error

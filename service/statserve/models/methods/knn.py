@@ -39,7 +39,7 @@ class NeighborPath:
     def effort(self) -> int:
         """A tree prunes nearly everything in few dimensions, and nothing in many."""
         n, p = self.X.shape
-        return min(n, 40 * self.ks[0] * 2 ** min(p, 30)) * p + 200 * self.ks[0]
+        return int(min(n, 40 * self.ks[0] << min(p, 30)) * p + 200 * self.ks[0])
 
     def predict(self, X: Floats) -> Scores:
         return Scores(*self.neighbors.votes(X, np.array(self.ks), self.by_distance))

@@ -11,7 +11,7 @@ from statserve.models.methods.base import Findings, Polynomial
 from statserve.models.methods.ols import set_aside
 from statserve.models.paths import LinearPath, Path
 from statserve.models.sample import Design
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import Floats, Mask, lazy
 from statserve.numerics.data import Scaled
 from statserve.numerics.least_squares import factor, solve
 from statserve.numerics.logistic import maximum_likelihood
@@ -60,7 +60,7 @@ class Unpenalised:
         return theta[:, : self._first].sum(axis=1), self._whiten @ theta[:, self._first :].T
 
     @lazy
-    def drifting(self) -> Floats:
+    def drifting(self) -> Mask:
         """Whether each of the intercept and the p columns runs off to infinity, for each output."""
         scaled = self._scaled
         levels, B = self.on_scaled(self.estimate.drift)

@@ -1,6 +1,6 @@
 """Ordinary least squares. With a class target it regresses the class indicators."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -79,7 +79,7 @@ def squares_path(train: Design, scaled: Scaled, B: Floats) -> LinearPath:
 def set_aside(train: Design, scaled: Scaled, kept: Ints | None = None) -> list[Note]:
     """Notes on the columns that are constant, and on those that vary but are not among the `kept`."""
     terms = np.array(train.encoding.terms, dtype=object)
-    causes = {
+    causes: dict[str, tuple[str, Any]] = {
         "constant_columns": ("constant", np.delete(terms, scaled.live)),
         "redundant_columns": (
             "a combination of earlier ones",
