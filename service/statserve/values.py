@@ -20,7 +20,8 @@ class Value(BaseModel):
 class Spec(Value):
     """What a user asks for. An unknown field or a number that is not finite is refused."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, validate_by_name=False)
+    # Measuring a string also refuses half a surrogate pair, which JSON can spell but nothing can store.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, validate_by_name=False, str_max_length=10**6)
 
 
 class Note(Value):

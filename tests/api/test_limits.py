@@ -31,6 +31,7 @@ def capped():
         "max_job_seconds": 2,
     }
     with server(**limits) as api:
+        eventually(lambda: api.post("/v1/datasets", content=arrow({"x": [1]})).is_success)  # its reader has started
         api.slow = SLOW_FIT | {
             "dataset": api.upload(arrow(dict(zip("aby", np.random.default_rng(0).random((3, 50_000)), strict=True))))
         }

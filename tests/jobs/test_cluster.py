@@ -82,9 +82,5 @@ def test_dask_s_tls_settings_are_honoured(tmp_path, monkeypatch):
         monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__{name}", str(value))
     with cluster(1, "tls") as dask, server(dask_scheduler=dask.address) as api:
         assert api.result(api.submit(SHORT))["rows"]
-        listening = [
-            each
-            for started in (dask.scheduler, *dask.workers)
-            for each in psutil.Process(started.pid).net_connections()
-        ]
-        assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+        own = {dask.scheduler.pid, dask.workers[0].pid}
+        assert {each.laddr.ip for each in psutil.net_connections() if each.pid in own} == {"127.0.0.1"}

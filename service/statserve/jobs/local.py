@@ -12,18 +12,20 @@ from loky import ProcessPoolExecutor
 from statserve.control import Cancelled, exit_with_parent
 from statserve.registry.store import full_disk_refused
 
+NICENESS = 10  # jobs yield the cores to requests
 
-def processes(count: int, preload: str, **env: str) -> ProcessPoolExecutor:
-    """Fresh processes that yield to predictions, and end with this one. They start, and import `preload`, at once."""
+
+def processes(count: int, preload: str, niceness: int) -> ProcessPoolExecutor:
+    """Fresh processes that end with this one. They start, and import `preload`, at once."""
     one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-    executor = ProcessPoolExecutor(count, initializer=_begin, initargs=(os.getpid(), preload), env=one_thread | env)
+    executor = ProcessPoolExecutor(count, initializer=_begin, initargs=(os.getpid(), preload, niceness), env=one_thread)
     executor.submit(int)
     return executor
 
 
-def _begin(parent: int, preload: str) -> None:
+def _begin(parent: int, preload: str, niceness: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(10)
+    os.nice(niceness)
     exit_with_parent(parent)
     importlib.import_module(preload)
 
@@ -49,7 +51,7 @@ class LocalPool:
     def __init__(self, count: int, scratch: Path, preload: str) -> None:
         self._count, self._scratch, self._preload = count, scratch, preload
         self.slots = 2 * count  # a batch waits behind each running one, so no process idles between them
-        self.executor: Executor = processes(count, preload)
+        self.executor: Executor = processes(count, preload, NICENESS)
 
     def share(self, job_id: str, content: bytes) -> _File:
         with full_disk_refused():
@@ -61,7 +63,7 @@ class LocalPool:
 
     def rebuild(self) -> None:
         self.close()
-        self.executor = processes(self._count, self._preload)
+        self.executor = processes(self._count, self._preload, NICENESS)
 
     def close(self) -> None:
         self.executor.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]

@@ -48,7 +48,7 @@ def losses(metric: Metric, scores: Scores, y: Floats, costs: Floats | None) -> F
         return costs[labels[:, np.newaxis], decide(scores, costs)]
     own: Floats = values[np.arange(len(y)), :, labels]
     if metric == "log_loss":
-        return -np.log(own.clip(1e-15, 1))
+        return np.asarray(-np.log(own.clip(1e-15, 1)))
     if values.shape[2] == 2:
         return (1 - own) ** 2
     squares: Floats = np.einsum("ijk,ijk->ij", values, values)

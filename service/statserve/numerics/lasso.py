@@ -95,7 +95,7 @@ class WorkingSetLasso:
         solutions: list[tuple[Floats, Floats, Floats]] = []
         while len(solutions) < len(penalties):
             remaining = penalties[len(solutions) :]
-            self._admit(np.count_nonzero(self._pull > 0.95 * remaining[-1]))
+            self._admit(int((self._pull > 0.95 * remaining[-1]).sum()))
             tried = [self._restricted.solve(penalty) for penalty in remaining]
             if len(self._admitted) == self._Z.shape[1]:
                 return solutions + tried

@@ -51,7 +51,8 @@ class Likelihood:
 
     def residuals(self, point: Point) -> Floats:
         """Y − P, outputs × n."""
-        return self.Y - point.probabilities.swapaxes(0, 1).reshape(len(self.Y), -1)[:, : len(self.A)]
+        P = point.probabilities.swapaxes(0, 1).reshape(len(self.Y), -1)
+        return np.asarray(self.Y - P[:, : len(self.A)])
 
     def hessian(self, point: Point) -> Floats:
         """∂²loss/∂θ², for θ flattened output by output: block (a, b) is Aᵀ diag(pₐ(1[a = b] − p_b)) A."""

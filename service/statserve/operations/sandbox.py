@@ -78,7 +78,7 @@ class Sandbox:
 
 
 def _child() -> Any:
-    return processes(1, "statserve.tables.reading")
+    return processes(1, "statserve.tables.reading", niceness=2)
 
 
 def _call(function: str, arguments: bytes | Path, scratch: Path) -> bytes | Path:
