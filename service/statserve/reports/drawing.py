@@ -71,8 +71,7 @@ def _panel(axes: Axes, panel: Panel, room: int) -> list[tuple[Any, str]]:
         if is_log:
             set_scale("log")
             low, high = sorted(axis.get_view_interval())
-            if high < 300 * low:
-                axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high < 300 * low else LogLocator(numticks=5))
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
             axis.set_minor_formatter(NullFormatter())
     if panel.whole_x and not panel.log_x:
@@ -141,7 +140,7 @@ def _mark(axes: Axes, mark: Mark) -> Any:
 def _legend(owner: Any, entries: list[tuple[Any, str]], beside: bool) -> None:
     artists, labels = zip(*entries[:16], strict=True)
     if isinstance(owner, Figure):
-        place: dict[str, Any] = {"loc": "outside lower center", "ncols": min(len(labels), 5)}
+        place: dict[str, Any] = {"loc": "outside lower center", "ncols": min(len(labels), 6)}
     elif beside:
         place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
     else:

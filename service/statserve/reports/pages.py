@@ -62,11 +62,17 @@ def job_page(job: Job, spec: Any, result: dict[str, Any] | None, plots: Drawn) -
     return _templates.get_template("job.html").render(
         job=job,
         unfinished=job.status in UNFINISHED,
-        spec=json.dumps(spec, indent=2, ensure_ascii=False)[:20_000],
+        spec=_outline(spec or {})[:20_000],
         notes=result["notes"] if result else [],
         rows=_with_errors(result_frame(result).to_dicts()) if result else [],
         plots=plots,
     )
+
+
+def _outline(spec: dict[str, Any]) -> str:
+    """As JSON, a field to a line."""
+    fields = (f"  {json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}" for name, value in spec.items())
+    return "{\n" + ",\n".join(fields) + "\n}"
 
 
 def _with_errors(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

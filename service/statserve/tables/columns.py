@@ -22,7 +22,7 @@ _NOTES = {
     "missing_markers": "Markers such as NA or ? were read as missing values in {}.",
     "formatted_numbers": "Currency signs, units and percent signs were dropped, and brackets read as minus, in {}.",
     "decimal_comma": "The comma was read as the decimal mark, and any point as a thousands mark, in {}.",
-    "thousands_marks": "Commas were read as thousands marks in {}. If they are decimal marks, pass decimal=,",
+    "thousands_marks": "Commas were read as thousands marks in {}. If not, pass the option decimal.",
     "codes": "Digits with leading zeros, or too many for a number, were kept as text in {}. `types` can change that.",
     "dmy": "Day or month could come first in {}; the day was taken. If not, pass date_order=mdy.",
     "mdy": "Day or month could come first in {}; the month was taken. If not, pass date_order=dmy.",
@@ -154,9 +154,9 @@ class Typist:
         if row is None:
             return "."
         points = "." in found.bare[row]
-        if points and not self.semicolons and (self.usual_mark or marks != {","}):
+        if points and not self.semicolons and marks != {","}:
             return "."
-        if len(marks) == 1:
+        if len(marks) == 1 and not (points and self.usual_mark and marks == {","}):
             return next(iter(marks))
         if (self.usual_mark and not marks) or (self.expected is not None and cells.name not in self.expected):
             return "."

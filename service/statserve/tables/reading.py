@@ -30,6 +30,7 @@ _FOREIGN = {
 }
 _JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]\d"])')
 _IDENTIFIER = re.compile(r"(?i)id|index|row[._ ]?names|unnamed: 0|__index_level_0__")
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|datum)(?![a-z])")
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _ACCEPTED = "Send CSV or other delimited text, xlsx, Parquet, Arrow IPC, JSON or JSON Lines."
 
@@ -99,15 +100,30 @@ def finished(table: Table, described: bool) -> Table:
         name = cells.name
         if _IDENTIFIER.fullmatch(name) and name not in identifiers and _numbers_rows(cells):
             identifiers.append(name)
-        if cells.dtype == pl.String and name not in table.strays:
-            levels = cells.drop_nulls().unique()
-            if alike := levels.filter(levels.str.to_lowercase().is_duplicated()).sort().head(6).to_list():
-                message = f"In {quoted(name)}, levels that differ only in letter case were kept apart: {listed(alike)}."
-                notes.append(Note(code="levels_differ_in_case", message=message))
+        if name not in table.strays and (note := _doubt(cells)):
+            notes.append(note)
     if identifiers and described:
         message = f"Taken for the names of rows, and so never a default feature: {listed(identifiers)}."
         notes.append(Note(code="identifier", message=message))
     return Table(pl.DataFrame(columns), identifiers, table.strays, notes)
+
+
+def _doubt(cells: pl.Series) -> Note | None:
+    """What may surprise the user about a column that was read by the rules."""
+    name = quoted(cells.name)
+    if cells.dtype == pl.Int64 and _DATE_NAME.search(cells.name) and cells.is_between(20_000, 80_000).all():
+        message = f"{name} was read as numbers. If they are a spreadsheet's dates, format them as dates there."
+        return Note(code="date_serials", message=message)
+    if cells.dtype != pl.String:
+        return None
+    levels = cells.drop_nulls().unique()
+    if len(levels) and levels.str.contains(r"^-?(?:0|[1-9]\d{0,14})(?:\.\d+)?$").all():
+        message = f"{name} holds numbers as text, so it is a category. If it measures something, pass types."
+        return Note(code="numbers_as_text", message=message)
+    if alike := levels.filter(levels.str.to_lowercase().is_duplicated()).sort().head(6).to_list():
+        message = f"In {name}, levels that differ only in letter case were kept apart: {listed(alike)}."
+        return Note(code="levels_differ_in_case", message=message)
+    return None
 
 
 def _numbers_rows(cells: pl.Series) -> bool:

@@ -1,0 +1,62 @@
+"""The manual's `sh` and `python` examples run, and it leaves out no setting."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from statserve.models.sample import Sample
+from statserve.models.tuning import Judge, settle
+from statserve.settings import Settings
+from statserve.simulation.worlds import features_of
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# Any refusal or unsuccessful job must fail the script, even inside $(…).
+STRICT = """set -eo pipefail
+curl() { command curl --fail-with-body --noproxy '*' "$@" | tee -a replies; }
+trap '! grep -qE "\\"status\\":\\"(failed|cancelled)" replies || exit 1' EXIT
+"""
+
+
+def examples(page, language):
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
+
+
+@pytest.mark.parametrize(
+    ("page", "language"),
+    [(page, language) for page in PAGES for language in ("sh", "python") if examples(page, language)],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_the_examples_run(api, tmp_path, page, language):
+    rows = "".join(
+        f"{i},{a},{b},{c},{a + b / 2 + e}\n" for i, (a, b, c, e) in enumerate(np.random.default_rng(0).random((60, 4)))
+    )
+    (tmp_path / "Advertising.csv").write_text(",TV,radio,newspaper,sales\n" + rows)
+    code = examples(page, language).replace("localhost:8000", f"127.0.0.1:{api.port}")
+    command = ["bash", "-c", STRICT + code] if language == "sh" else [sys.executable, "-c", code]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-1000:] + done.stderr[-2000:]
+
+
+def test_the_new_method_in_the_manual_tunes_itself():
+    names = {}
+    exec(examples(ROOT / "docs/architecture.md", "python"), names)
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    sample = Sample(features_of(3), X, X @ [1, -2, 3])
+    method, components, design = settle(names["Pcr"](kind="pcr"), sample, Judge.of(None, 0))
+    assert method.fit(design, np.array([components])).coefficients.ravel() == pytest.approx([1, -2, 3])
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/operations.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in page] == []
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
