@@ -82,6 +82,12 @@ def test_predictions_come_back_as_asked_with_the_kept_columns(api, plane):
     assert pl.read_ipc_stream(streamed.content).columns == ["ref", "prediction", "lower", "upper"]
 
 
+def test_kept_columns_are_copied_as_they_were_written(api, plane):
+    rows = b"id,code,day,a,colour\n1,1.10,01/02/2024,3,red\n2,1.1,T,0,red\n"
+    reply = accepted(api.post(f"/v1/models/{plane}/predict?keep=id,code,day", content=rows))
+    assert reply["keep"] == {"id": [1, 2], "code": ["1.10", "1.1"], "day": ["01/02/2024", "T"]}
+
+
 def test_a_large_body_gives_every_prediction_in_order(api, plane):
     rows = [{"a": i, "colour": "blue"} for i in range(250_000)]
     assert api.predict(plane, rows)["predictions"][::9999] == approx(list(range(0, 500_000, 19_998)), abs=1e-6)
@@ -152,18 +158,18 @@ def test_neighbors_point_at_the_dataset_s_rows(api):
 
 def test_a_fit_can_be_a_job_that_moves_its_alias(api):
     spec, later = (
-        {"dataset": "example-regression", "target": "y", "method": OLS, "alias": "queued"},
+        {"dataset": "example-regression", "target": "y", "method": OLS, "alias": "later"},
         {"prefer": "respond-async"},
     )
-    assert api.result(api.submit(spec, "/v1/models", headers=later)) == accepted(api.get("/v1/models/queued"))
+    assert api.result(api.submit(spec, "/v1/models", headers=later)) == accepted(api.get("/v1/models/later"))
     assert "nope" in refusal(api.post("/v1/models", json=spec | {"target": "nope"}, headers=later))
 
 
 def test_an_alias_guards_its_callers_and_rolls_back(api):
     dataset = api.upload(PLANE)
-    first, second, third = (api.fit(dataset, OLS, features=["a"], alias="live")["id"] for _ in range(3))
+    first, second, third = (api.fit(dataset, OLS, features=["a"], alias="guarded")["id"] for _ in range(3))
     wider = api.fit(dataset, OLS)["id"]
-    assert "'colour'" in refusal(api.put("/v1/aliases/live", json={"model": wider}), 409)
+    assert "'colour'" in refusal(api.put("/v1/aliases/guarded", json={"model": wider}), 409)
     before = accepted(api.get("/v1/models?limit=1"))
     spec = {
         "dataset": dataset,
@@ -171,17 +177,17 @@ def test_an_alias_guards_its_callers_and_rolls_back(api):
         "method": OLS,
         "features": ["a"],
         "task": "classification",
-        "alias": "live",
+        "alias": "guarded",
     }
     assert "classification" in refusal(api.post("/v1/models", json=spec), 409)
     assert accepted(api.get("/v1/models?limit=1")) == before
-    assert "live" in refusal(api.delete(f"/v1/models/{third}"), 409)
+    assert "guarded" in refusal(api.delete(f"/v1/models/{third}"), 409)
     assert api.delete(f"/v1/models/{second}").status_code == 204
-    assert accepted(api.post("/v1/aliases/live/rollback", json={"from": third}))["model"] == first
-    assert first in refusal(api.post("/v1/aliases/live/rollback", json={"from": third}), 409)
-    history = accepted(api.put("/v1/aliases/live", json={"model": wider, "force": True}))["history"]
+    assert accepted(api.post("/v1/aliases/guarded/rollback", json={"from": third}))["model"] == first
+    assert first in refusal(api.post("/v1/aliases/guarded/rollback", json={"from": third}), 409)
+    history = accepted(api.put("/v1/aliases/guarded", json={"model": wider, "force": True}))["history"]
     assert [move["model"] for move in history] == [wider, first]
     reordered = api.fit(dataset, OLS, features=["colour", "a"])["id"]
-    assert "order" in refusal(api.put("/v1/aliases/live", json={"model": reordered}), 409)
-    assert api.delete("/v1/aliases/live").status_code == 204
-    assert refusal(api.post("/v1/models/live/predict", json=[{"a": 1}]), 404)
+    assert "order" in refusal(api.put("/v1/aliases/guarded", json={"model": reordered}), 409)
+    assert api.delete("/v1/aliases/guarded").status_code == 204
+    assert refusal(api.post("/v1/models/guarded/predict", json=[{"a": 1}]), 404)

@@ -1,5 +1,6 @@
 """`make bench` runs every workload; `make bench ARGS="ols knn"` those whose names have one of the words."""
 
+import subprocess
 import sys
 
 from tests.benchmarks import cluster, fits, interfaces, scaling, serving, shapes, simulations  # noqa: F401
@@ -9,5 +10,7 @@ from tests.servers import server
 print("| Work | statserve | Peers, and how many times faster statserve is |\n|---|---|---|")
 for name, run in WORKLOADS.items():
     if any(word in f"{run.__module__.rpartition('.')[2]}.{name}" for word in sys.argv[1:] or [""]):
-        with server() as api:
+        with server(log=subprocess.DEVNULL) as api:
+            # Let the pool's processes finish starting, so that they take no core from the first timing.
+            api.result(api.submit({"population": {"kind": "function", "truth": "0"}, "methods": [{"kind": "ols"}]}))
             run(api)

@@ -13,7 +13,7 @@ STUDY = {
     "population": POPULATION,
     "n_train": 2_000,
     "methods": [{"kind": "knn", "k": [1, 10, 50]}],
-    "replicates": 4_000,
+    "replicates": 7_000,
 }
 TRIFLES = {"population": POPULATION, "n_train": list(range(20, 70)), "methods": [{"kind": "ols"}], "replicates": 20}
 

@@ -1,6 +1,7 @@
 """Fits and neighbour searches, from a stored dataset to the reply."""
 
 import numpy as np
+import polars as pl
 
 from tests.benchmarks.harness import columns, compare, linear, peer, shown, timed, workload
 from tests.servers import accepted, arrow
@@ -76,9 +77,12 @@ def knn(api):
 
 def neighbours(api, X, y, Q, **method):
     """The time to fit, and the time and mean square of the predictions."""
-    dataset, body = api.upload(arrow(columns(X, y))), arrow(columns(Q))
+    dataset, rows = api.upload(arrow(columns(X, y))), pl.DataFrame(columns(Q))
+    body = arrow(rows) if len(Q) > 1 else rows.write_json()
     fit, model = timed(lambda: api.fit(dataset, {"kind": "knn", "k": 10, "standardize": False} | method), 3)
-    seconds, reply = timed(lambda: accepted(api.post(f"/v1/models/{model['id']}/predict", content=body)))
+    seconds, reply = timed(
+        lambda: accepted(api.post(f"/v1/models/{model['id']}/predict", content=body)), 5 if len(Q) > 1 else 50
+    )
     return fit, (seconds, np.mean(np.square(reply["predictions"])))
 
 

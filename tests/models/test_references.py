@@ -145,6 +145,16 @@ def test_ridge_reports_its_singular_values_and_survives_unscaled_columns():
     assert coefficients(model)[1:] == approx(expected, rel=1e-8, abs=0)
 
 
+def test_without_an_intercept_no_level_or_class_is_favoured():
+    rows = {"c": list("aabb"), "y": [10, 12, 20, 22]}
+    assert scores(fit(rows, {"kind": "ols", "intercept": False}), rows) == approx([11, 11, 21, 21])
+    assert scores(fit(rows, {"kind": "ridge", "lambda": 2, "standardize": False, "intercept": False}), rows) == approx(
+        [5.5, 5.5, 10.5, 10.5]
+    )
+    model = fit({"x": [1, 2, 3, 4], "y": list("aabb")}, {"kind": "ols", "intercept": False})
+    assert scores(model, {"x": [0, 2]})[:, 1] == approx([0.5, (1 + 14 / 30 - 6 / 30) / 2])
+
+
 def test_separation_is_told_from_quasi_separation():
     noise = np.random.default_rng(0).normal(size=40)
     with pytest.raises(Unusable, match=r"separated by 'leak',"):

@@ -84,6 +84,11 @@ def test_an_automatic_grid_goes_on_until_it_holds_the_minimum():
     assert "optimistic_cv" in codes(model.info.notes)
 
 
+def test_the_lasso_s_grid_reaches_a_minimum_that_lies_beyond_a_long_plateau():
+    t = np.arange(-12.0, 12)
+    assert fit({"year": 2012 + t, "y": t**3 - 80 * t}, {"kind": "lasso", "degree": 3}).info.metrics.cv.r2 > 0.99
+
+
 def test_k_must_fit_the_smallest_training_part():
     with pytest.raises(Unusable, match="only 36 training rows"):
         fit(awkward(), {"kind": "knn", "k": [1, 40]}, cv={"folds": 4})

@@ -23,7 +23,9 @@ from statserve.numerics.arrays import Floats
 from statserve.operations import rows
 from statserve.operations.service import Service
 from statserve.settings import limits
-from statserve.tables.table import ReadOptions, Table, distinct_names, find, match
+from statserve.tables.conforming import numbers_if_exact
+from statserve.tables.reading import binary_format, is_json
+from statserve.tables.table import ColumnType, ReadOptions, Table, distinct_names, find, match
 from statserve.tables.typed import Expected
 from statserve.tables.writing import write
 from statserve.values import Label, Note, Value
@@ -107,19 +109,24 @@ class Native:
 
     def __init__(self, request: Request, options: ProbabilityOptions, ask: Ask) -> None:
         self._request, self._options, self.ask = request, options, ask
-        self._format = accepted_table(request)
+        self._format, self._from_text = accepted_table(request), False
         self.unseen_allowed, self.as_json = options.unseen == "average", self._format is None
 
     def values(self, model: Model[Any], body: bytes) -> Floats | None:
         return None if self._options.keep or self._options.types else model.reader.read(body)
 
     def table(self, service: Service, model: Model[Any], body: bytes) -> Table:
-        return _table(self._request, body, self._options, model.recipe.inputs)
+        inputs = model.recipe.inputs
+        copied = [name for name in (self._options.keep or "").split(",") if name and not match(name, inputs)]
+        self._from_text = not (binary_format(body) in ("Parquet", "Arrow", "Arrow stream") or is_json(body))
+        as_written: dict[str, ColumnType] = dict.fromkeys(copied, "category")
+        return _table(self._request, body, self._options, as_written | inputs)
 
     def reply(self, model: Model[Any], outputs: dict[str, Any], table: Table | None, notes: list[Note]) -> Response:
         kept = self._kept(table.frame) if table and self._options.keep else []
         if self._format:
-            headers = {"statserve-model": model.info.id} | attachment("predictions", TABLE_TYPES[self._format])
+            about = {"statserve-model": model.info.id, "statserve-notes": ", ".join(note.code for note in notes)}
+            headers = about | attachment("predictions", TABLE_TYPES[self._format])
             return Response(write(_frame(kept, outputs), self._format), media_type=self._format, headers=headers)
         if len(outputs["predictions"]) > 1000:
             outputs = {name: in_pieces(values) for name, values in outputs.items()}
@@ -133,7 +140,8 @@ class Native:
     def _kept(self, frame: pl.DataFrame) -> list[pl.Series]:
         keep = self._options.keep or ""
         names = [keep] if match(keep, frame.columns) else keep.split(",")
-        return [frame[name] for name in dict.fromkeys(find(name, frame.columns) for name in names)]
+        kept = [frame[name] for name in dict.fromkeys(find(name, frame.columns) for name in names)]
+        return list(map(numbers_if_exact, kept)) if self._from_text else kept
 
 
 def _json_list(cells: pl.Series) -> orjson.Fragment:

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+ARROW = "application/vnd.apache.arrow.stream"
+
 
 class Frame(Protocol):
     """A pandas or polars frame."""
@@ -16,6 +18,10 @@ class Frame(Protocol):
 
 
 Rows = str | os.PathLike[str] | bytes | Frame | Sequence[Mapping[str, Any]] | Mapping[str, Any]
+
+
+def is_frame(rows: object) -> bool:
+    return not isinstance(rows, str | os.PathLike | bytes | Mapping | Sequence)
 
 
 def body(rows: Rows) -> bytes:

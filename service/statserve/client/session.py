@@ -10,7 +10,7 @@ from urllib.parse import quote
 import httpx
 from tqdm.auto import tqdm
 
-from statserve.client.bodies import Rows, as_json, body
+from statserve.client.bodies import ARROW, Rows, as_json, body, is_frame
 from statserve.client.errors import JobFailed, checked
 
 Json = dict[str, Any]
@@ -38,19 +38,22 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def request(self, method: str, path: str, content: bytes | None = None, /, **query: Any) -> httpx.Response:
+    def request(
+        self, method: str, path: str, content: bytes | None = None, accept: str = "*/*", /, **query: Any
+    ) -> httpx.Response:
         """Any call of the API. A problem is raised as StatserveError."""
         query = {name: value for name, value in query.items() if value is not None}
+        request = self._http.build_request(method, path, content=content, params=query, headers={"accept": accept})
         for attempt in range(self._retries):
             try:
-                reply = self._http.request(method, path, content=content, params=query)
+                reply = self._http.send(request)
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 time.sleep(0.1 * 2**attempt)
                 continue
             if reply.status_code != 429:
                 return checked(reply)
             time.sleep(float(reply.headers.get("retry-after", 1)))
-        return checked(self._http.request(method, path, content=content, params=query))
+        return checked(self._http.send(request))
 
     def upload(self, rows: Rows, **options: Any) -> "Dataset":
         """A file's path, a pandas or polars frame, or records. `options` are the upload's, such as `sheet`."""
@@ -138,8 +141,12 @@ class _Resource(Mapping[str, Any]):
     def delete(self) -> None:
         self._call("DELETE", "")
 
-    def _call(self, method: str, tail: str, content: bytes | None = None, /, **query: Any) -> httpx.Response:
-        return self._client.request(method, f"/v1/{self._collection}/{quote(self.id, safe='')}{tail}", content, **query)
+    def _call(
+        self, method: str, tail: str, content: bytes | None = None, accept: str = "*/*", /, **query: Any
+    ) -> httpx.Response:
+        return self._client.request(
+            method, f"/v1/{self._collection}/{quote(self.id, safe='')}{tail}", content, accept, **query
+        )
 
     def _get(self, tail: str, **query: Any) -> Json:
         reply: Json = self._call("GET", tail, **query).json()
@@ -160,7 +167,12 @@ class Model(_Resource):
     _collection = "models"
 
     def predict(self, rows: Dataset | Rows, **options: Any) -> list[Any]:
-        return list(self._ask("predict", rows, options)["predictions"])
+        if not is_frame(rows):
+            return list(self._ask("predict", rows, options)["predictions"])
+        import polars as pl
+
+        reply = self._call("POST", "/predict", body(rows), ARROW, **options)
+        return pl.read_ipc_stream(reply.content)["prediction"].to_list()
 
     def intervals(
         self, rows: Dataset | Rows, level: float = 0.95, interval: str = "prediction", **options: Any

@@ -20,14 +20,20 @@ class Layout(NamedTuple):
     degree: int = 1
     all_levels: bool = False  # an indicator for every level, not a baseline, so that renaming levels changes nothing
     centred: bool = False  # powers of x − c span the same fits as powers of x, and are far better conditioned
+    intercept: bool = True  # without one, a baseline level would be held at 0
 
     def width(self, features: list[Feature]) -> int:
-        return sum(len(self.indicated(len(f.levels))) if f.levels else self.powers(f) for f in features)
+        sizes = [len(feature.levels) for feature in features if feature.levels]
+        indicators = sum(len(self.indicated(size, first=not i)) for i, size in enumerate(sizes))
+        return indicators + sum(self.powers(feature) for feature in features if not feature.levels)
 
     def powers(self, feature: Feature) -> int:
         return 1 if feature.type == "boolean" else self.degree
 
-    def indicated(self, n_levels: int) -> range:
+    def indicated(self, n_levels: int, first: bool) -> range:
+        """The levels that get a column, of the `first` category or a later one."""
+        if not self.intercept and (first or self.all_levels):
+            return range(n_levels)
         return range(int(n_levels == 2 or (n_levels > 2 and not self.all_levels)), n_levels)
 
 
@@ -97,13 +103,14 @@ def learn(features: list[Feature], values: Floats, layout: Layout, imputes: bool
     terms: list[str] = []
     columns: list[tuple[float, float, float, float]] = []
     absent: list[tuple[int, int]] = []
+    first_category = next((j for j, feature in enumerate(features) if feature.levels), None)
     for j, feature in enumerate(features):
         column = values[:, j]
         if feature.levels:
             counts = np.bincount(column.astype(np.int64), minlength=len(feature.levels))
             present = np.flatnonzero(counts)
             absent += [(j, int(level)) for level in np.flatnonzero(counts == 0)]
-            for level in present[layout.indicated(len(present))]:
+            for level in present[layout.indicated(len(present), first=j == first_category)]:
                 terms.append(f"{feature.name}[{feature.levels[level]}]")
                 columns.append((j, 0, level, counts[level] / len(column)))
             continue

@@ -120,6 +120,8 @@ def _margin(model: Model[Any], values: Floats, ask: Ask) -> Floats | float:
     if ask.interval == "confidence":
         detail = "Confidence intervals need ols with more rows than terms. Ask for interval=prediction."
         raise Unusable("no_interval", detail)
+    if model.summary.df_residual == 0 and model.residuals is None:
+        raise Unusable("no_interval", "The model has as many terms as rows, so its error is unknown. Fit on more rows.")
     if model.residuals is None:
         detail = 'This model\'s intervals come from cross-validation, which did not run. Fit it again with "cv": {}.'
         raise Unusable("no_interval", detail)

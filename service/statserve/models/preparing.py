@@ -86,6 +86,8 @@ def prepare(
     imputes = spec.missing == "impute"
     train = Sample(recipe.features, values if len(rows) == n else values[rows], y[rows], n_classes, imputes, groups)
     notes += dropped + _imputed([name for name in features if imputes and cells[name].has_nulls()])
+    if n_classes == 1:
+        notes.append(Note(code="one_class", message=f"{quoted(target)} has one class, so that is always predicted."))
     test = None
     if held.any():
         test = _known_classes_first(Labelled(values[held], y[held], classes), n_classes)

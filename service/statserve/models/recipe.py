@@ -138,7 +138,9 @@ def complete(cells: Cells, names: Iterable[str], n: int, remedy: str | None) -> 
         if remedy:
             raise Unusable("missing_value", f"Column {quoted(name)}, row {keep.argmin() + 1:,}, has no value. {remedy}")
     if not keep.any():
-        detail = f"Every row lacks a value in {listed(gappy)}. Leave out such columns, or set missing to impute."
+        detail = (
+            f"Every row lacks a value in {listed(gappy)}. Leave out such a feature, or impute it; a target cannot be."
+        )
         raise Unusable("no_rows", detail)
     message = f"Left out {counted(n - int(keep.sum()), 'row')} of {n:,} for missing values in {listed(gappy)}."
     return keep, [Note(code="dropped_rows", message=message)] if gappy else []

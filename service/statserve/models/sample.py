@@ -50,7 +50,9 @@ class Design:
 
     def scaled(self, intercept: bool = True, standardize: bool = True) -> Scaled:
         if (intercept, standardize) not in self._scaled:
-            self._scaled[intercept, standardize] = Scaled(self.data, intercept, standardize)
+            # Regressing both of two indicators, and projecting, is the same as regressing the second from ½.
+            level = 0.5 if self.n_classes == 2 else 0
+            self._scaled[intercept, standardize] = Scaled(self.data, intercept, standardize, level)
         return self._scaled[intercept, standardize]
 
     def part(self, rows: Ints | None, shortcut: Callable[[], Moments] | None) -> "Design":
@@ -80,7 +82,7 @@ class Sample:
     def design(self, layout: Layout) -> Design:
         """Only the latest few are kept: a sweep over `degree` would otherwise hold a matrix for each."""
         if not self._has_levels:
-            layout = layout._replace(all_levels=False)
+            layout = layout._replace(all_levels=False, intercept=True)
         if (design := self._designs.get(layout)) is None:
             if self.values.size > 10**5:
                 self._designs.clear()

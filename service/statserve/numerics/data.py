@@ -33,9 +33,12 @@ class Data:
 
 
 class Scaled:
-    """The columns that vary, centred if there is an intercept and at unit sd if standardised, as Z; Y centred too."""
+    """The columns that vary, centred if there is an intercept and at unit sd if standardised, as Z; Y centred too.
 
-    def __init__(self, data: Data, intercept: bool = True, standardize: bool = True) -> None:
+    With no intercept, Y is measured from `level`.
+    """
+
+    def __init__(self, data: Data, intercept: bool = True, standardize: bool = True, level: float = 0) -> None:
         self.data, self.intercept = data, intercept
         found, p = data.moments, data.p
         mean, sd = found.mean, found.sd
@@ -45,7 +48,7 @@ class Scaled:
         self.q = len(self.live)
         self.scale = np.where(standardize & (sd[self.live] > 0), sd[self.live], 1.0)
         self.mean = mean
-        self.centre = mean if intercept else np.zeros_like(mean)
+        self.centre = mean if intercept else np.where(np.arange(len(mean)) < p, 0.0, level)
         self._columns = np.concatenate([self.live, np.arange(p, len(mean))])
         self._scales = np.concatenate([self.scale, np.ones(len(mean) - p)])
 
@@ -63,7 +66,7 @@ class Scaled:
             return rows.T @ rows
         cross = self.data.moments.cross
         if not self.intercept:
-            cross = cross + self.data.n * np.outer(self.mean, self.mean)
+            cross = cross + self.data.n * np.outer(self.mean - self.centre, self.mean - self.centre)
         if self.q < self.data.p:
             cross = cross[np.ix_(self._columns, self._columns)]
         gram: Floats = cross * (1 / self._scales)
@@ -74,7 +77,7 @@ class Scaled:
         """Rows of [Z Y]."""
         data, found = self.data, self.data.moments
         rows = data.rows[block]
-        origin, offset = (found.origin, found.offset) if self.intercept else (self.centre, self.centre)
+        origin, offset = (found.origin, found.offset) if self.intercept else (self.centre, 0 * self.centre)
         out = np.empty((len(rows), len(self._columns)))
         _scale(data.X, data.Y, rows, self.live, origin[self._columns], offset[self._columns], 1 / self._scales, out)
         return out

@@ -117,8 +117,10 @@ def plan(spec: SimulationSpec, table: Table | None) -> Plan:
     for scenario in map(Scenario._make, product(dimensions, sizes, noises)):
         checkpoint()
         features = source.features if source else features_of(scenario.dimension)
-        if source is not None and (1 - 1 / len(source)) ** scenario.n_train * spec.replicates < 2:
-            skipped[f"with n_train {scenario.n_train:,}, too few replicates would leave out any one row"] = None
+        if source is not None and _rows_scored_twice(len(source), scenario.n_train, spec.replicates) < 4:
+            skipped[
+                f"with n_train {scenario.n_train:,}, hardly a row is left out twice; lower it, or raise replicates"
+            ] = None
         elif sweeps := [sweep for each in variants if (sweep := _sweep(each, scenario, features, judge, skipped))]:
             stages.append(_stage(spec, scenario, sweeps, features, judge, len(classes or ()), n_points(spec, source)))
     reasons = "; ".join(list(skipped)[:10])
@@ -147,6 +149,12 @@ def _population(spec: SimulationSpec, table: Table | None) -> tuple[Sample | Non
         detail = f"Each of test.points needs one number for each input, and dimension is {population.dimensions}."
         raise Unusable("impossible_population", detail)
     return None, population.labels, []
+
+
+def _rows_scored_twice(size: int, n_train: int, replicates: int) -> float:
+    """How many of a dataset's rows can be expected to be left out of at least two training sets."""
+    drawn = 1 - (1 - 1 / size) ** float(n_train)
+    return float(size * (1 - drawn**replicates - replicates * (1 - drawn) * drawn ** (replicates - 1)))
 
 
 def _folds(judge: Judge, n: int) -> int:

@@ -128,7 +128,7 @@ class _Formula(Known):
         if not (sound := (low <= values) & (values <= high)).all():
             i = int(sound.argmin())
             point = ", ".join(f"x{j + 1} = {x:.6g}" for j, x in enumerate(X[i, :20]))
-            wanted = "finite" if low else "between 0 and 1"
+            wanted = f"finite, and within ±{high:g}," if low else "between 0 and 1"
             detail = (
                 f"{quoted(source)} is {values[i]:.6g} at {point}. It must be {wanted} wherever the inputs can fall."
             )

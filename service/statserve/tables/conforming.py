@@ -42,3 +42,12 @@ def as_floats(cells: pl.Series) -> Floats:
     if cells.dtype.is_temporal():
         cells = cells.cast(pl.Datetime("us")).dt.epoch("us") / 86_400e6
     return (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).to_numpy()
+
+
+def numbers_if_exact(cells: pl.Series) -> pl.Series:
+    """Text as numbers, if they would be written back just as they are."""
+    for dtype in (pl.Int64, pl.Float64) if cells.dtype == pl.String else ():
+        values = cells.cast(dtype, strict=False)
+        if as_text(values).equals(cells) or values.cast(pl.String).equals(cells):
+            return values
+    return cells

@@ -3,51 +3,65 @@
 import csv
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
 from statserve.control import checkpoint
+from statserve.tables.cells import Row, is_value
 from statserve.tables.dialect import ONE_COLUMN, find_delimiter, records
 from statserve.tables.grid import Grid
-from statserve.tables.layout import Head, Row, find_head
+from statserve.tables.heads import Head, find_head
 from statserve.tables.numbers import proven_mark
-from statserve.tables.table import ReadOptions
+from statserve.tables.table import IDENTIFIER, ColumnType, ReadOptions
 from statserve.values import Note, counted
 
 _SEP_LINE = re.compile(rb'"?sep=(.)"?[ \t;,]*\r?\n', re.IGNORECASE)
+_COMMENTED_HEADER = re.compile(rb"# (?=[^\n]*\n[-+.\d])")  # as numpy writes it
 
 
-def read_delimited(data: bytes, options: ReadOptions, expected: Collection[str], as_text: Collection[str]) -> Grid:
-    """Of UTF-8 text. Columns named in `as_text`, in any letter case, are not parsed as numbers."""
+class _Body(NamedTuple):
+    """The text below the header, which begins at `start`, after so many `lines`. Slicing it off would copy it."""
+
+    data: bytes
+    start: int = 0
+    lines: int = 0
+
+
+def read_delimited(data: bytes, options: ReadOptions, expected: Mapping[str, ColumnType]) -> Grid:
+    """Of UTF-8 text."""
     if b"\r" in data and re.search(rb"\r(?!\n)", data):
         data = re.sub(rb"\r+\n|\r", b"\n", data)
     delimiter, skipped = options.delimiter, 0
     if sep := _SEP_LINE.match(data):
         delimiter, data, skipped = delimiter or sep[1].decode(), data[sep.end() :], 1
+    if comment := _COMMENTED_HEADER.match(data):
+        data = data[comment.end() :]
     raw = _first_lines(data, options.header_row or 0)
     lines = [line.decode() for line in raw]
     delimiter = delimiter or find_delimiter(lines)
     starts, rows = zip(*records(lines, delimiter), strict=True) if lines else ((), ())
     header_row = options.header_row and max(sum(start + skipped <= options.header_row for start in starts), 1)
-    head = _widened(find_head(rows, header_row, expected), rows)
+    head = _widened(find_head(rows, header_row, expected), rows, quoted=lines[-1].startswith('"'))
     if delimiter not in (",", ONE_COLUMN):
         name = {"\t": "tabs", " ": "runs of spaces"}.get(delimiter, repr(delimiter))
         head.notes.append(Note(code="delimiter", message=f"Columns are separated by {name}."))
 
     above = starts[head.start] - 1 if head.start < len(rows) else len(lines)
-    body = data[sum(map(len, raw[:above])) :]
-    if b'"' in body:
+    body = _Body(data, sum(map(len, raw[:above])), above)
+    if b'"' in data and data.find(b'"NA"', body.start) >= 0:
         # Parsing forgets quotes, but a quoted NA among text is a level, so keep them as part of that cell.
         edge = rb"\s" if delimiter == " " else re.escape(delimiter.encode()) + rb"\r\n"
-        body = re.sub(rb'"NA"(?<![^%b]"NA")(?![^%b])' % (edge, edge), b'"""NA"""', body)
+        body = _Body(re.sub(rb'"NA"(?<![^%b]"NA")(?![^%b])' % (edge, edge), b'"""NA"""', data[body.start :]))
+    as_text = [*options.typed_names, *(name for name, kind in expected.items() if kind != "number")]
     numeric = [] if options.decimal == "," else _decimal_columns(head, rows[head.start :], as_text)
     cells, ragged = _regular(body, delimiter, len(head.names), numeric), dict[int, str]()
     if cells is None:
-        body, ragged = _rewritten(body, delimiter, head.names, above + skipped)
-        cells = _parse(body, ",", len(head.names), [])
+        regular, ragged = _rewritten(body.data[body.start :], delimiter, head.names, above + skipped)
+        cells = _parse(_Body(regular), ",", len(head.names), [])
     return Grid(head, cells, "." if delimiter == "," else None, delimiter == ";", ragged)
 
 
@@ -62,11 +76,17 @@ def _first_lines(data: bytes, at_least: int) -> list[bytes]:
     return lines
 
 
-def _widened(head: Head, rows: tuple[Row, ...]) -> Head:
+def _widened(head: Head, rows: tuple[Row, ...], quoted: bool) -> Head:
     """Allow for R's header that is one name short, above distinct row names."""
     data = [row for row in rows[head.start : -1 if len(rows) > 12 else None] if any(row)]
-    short = len(data) > 1 and all(len(row) == len(head.names) + 1 for row in data) and any(row[-1] for row in data)
-    return replace(head, names=["", *head.names]) if short and len({row[0] for row in data}) == len(data) else head
+    short = all(len(row) == len(head.names) + 1 for row in data) and any(row[-1] for row in data)
+    if not short or len({row[0] for row in data}) < len(data):
+        return head
+    # An unquoted decimal comma also makes every row one field wider.
+    if not quoted and is_value(data[0][0]) and (len(data) == 1 or IDENTIFIER.fullmatch(head.names[0])):
+        return head
+    note = Note(code="short_header", message="The header is one name short, so the first column names the rows.")
+    return replace(head, names=["", *head.names], notes=[*head.notes, note])
 
 
 def _decimal_columns(head: Head, rows: tuple[Row, ...], as_text: Collection[str]) -> list[int]:
@@ -78,16 +98,20 @@ def _decimal_columns(head: Head, rows: tuple[Row, ...], as_text: Collection[str]
     return [j for j in found if j < len(head.names) and head.names[j].casefold() not in names]
 
 
-def _parse(body: bytes, delimiter: str, width: int, numeric: Collection[int]) -> pl.DataFrame:
+def _parse(body: _Body, delimiter: str, width: int, numeric: Collection[int]) -> pl.DataFrame:
     schema = {str(j): pl.Float64 if j in numeric else pl.String for j in range(width)}
-    if not body:
+    if body.start >= len(body.data):
         return pl.DataFrame(schema=schema)
-    return pl.read_csv(body, has_header=False, separator=delimiter, schema=schema, missing_columns="insert")
+    return pl.read_csv(
+        body.data, has_header=False, skip_lines=body.lines, separator=delimiter, schema=schema, missing_columns="insert"
+    )
 
 
-def _regular(body: bytes, delimiter: str, width: int, numeric: list[int]) -> pl.DataFrame | None:
+def _regular(body: _Body, delimiter: str, width: int, numeric: list[int]) -> pl.DataFrame | None:
     """The cells, if every record has `width` of them and quotes stand where they should."""
-    if delimiter == " " or (b'"' in body and (f'{delimiter} "'.encode() in body or body.count(b'"') % 2)):
+    data, mark = body.data, delimiter.encode()
+    quotes = data.find(b'"', body.start) >= 0
+    if delimiter == " " or (quotes and (mark + b' "' in data or data.count(b'"', body.start) % 2)):
         return None
     try:
         cells = _parse(body, delimiter, width, set(numeric))
@@ -95,11 +119,11 @@ def _regular(body: bytes, delimiter: str, width: int, numeric: list[int]) -> pl.
         return _regular(body, delimiter, width, []) if numeric else None
     # Polars fills a short row with nulls. Counting delimiters tells those from empty cells.
     if width > 1 and cells.to_series(-1).has_nulls():
-        texts = [column for column in cells.get_columns() if column.dtype == pl.String and b'"' in body]
+        texts = [column for column in cells.get_columns() if column.dtype == pl.String and quotes]
         inside = sum(column.str.count_matches(delimiter, literal=True).sum() for column in texts)
-        tail = body[-100:]
+        tail = data[-100:]
         blank_at_end = max(tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1, 0)
-        if body.count(delimiter.encode()) - inside != (width - 1) * (cells.height - blank_at_end):
+        if data.count(mark, body.start) - inside != (width - 1) * (cells.height - blank_at_end):
             return None
     return cells
 
@@ -110,7 +134,7 @@ def _rewritten(body: bytes, delimiter: str, names: list[str], above: int) -> tup
     needed = max((j + 1 for j, name in enumerate(names) if name), default=width)
     out, ragged = io.BytesIO(), dict[int, str]()
     text = io.TextIOWrapper(out, encoding="utf-8", newline="", write_through=True)
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL if width == 1 else csv.QUOTE_MINIMAL)
+    writer = csv.writer(text)
     lines = io.TextIOWrapper(io.BytesIO(body), encoding="utf-8", newline="\n")
     for i, (line, cells) in enumerate(records(lines, delimiter, strict=True, above=above)):
         if not i % 50_000:
@@ -124,5 +148,5 @@ def _rewritten(body: bytes, delimiter: str, names: list[str], above: int) -> tup
                     " quote cells that contain the delimiter, or pass delimiter or header_row."
                 )
             cells = (cells + [""] * width)[:width]
-        writer.writerow(cells)
+        writer.writerow(cells if width > 1 or any(cells) else [])
     return out.getvalue(), ragged

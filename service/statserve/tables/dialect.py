@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from statserve.errors import Unusable
-from statserve.tables.layout import NUMBER
+from statserve.tables.cells import is_value
 
 ONE_COLUMN = "\x1f"  # a delimiter that no text contains
 _ONE_NUMBER = re.compile(r"\s*(?:[+-]?\d[\d.]*(?:,\d+)?|[+-]?\d{1,3}(?:,\d{3})+\.\d+|NA)\s*")
@@ -51,17 +51,18 @@ def find_delimiter(lines: list[str]) -> str:
 
 
 def _is_spaced(lines: list[str], share: float) -> bool:
-    """Whether runs of spaces give this share of the lines one width, with numbers below a first row that fits."""
+    """Whether runs of spaces give this share of the lines one width, with numbers or quotes, under a fitting header."""
     rows = _rows(lines, " ")
     width = _usual_width(rows)
     even = [row for row in rows if len(row) == width]
     names = (row for row in rows[:5] if len(row) in (width - 1, width) and (len(row) > 1 or lines[0].startswith('"')))
     begins = len(rows[0]) == width or any(map(_is_words, names))
-    return begins and len(even) >= share * len(rows) and not all(map(_is_words, even[-5:]))
+    evident = not all(map(_is_words, even[-5:])) or '" "' in lines[0]
+    return begins and len(even) >= share * len(rows) and evident
 
 
 def _is_words(row: list[str]) -> bool:
-    return not any(map(NUMBER.fullmatch, row))
+    return not any(map(is_value, row))
 
 
 def _has_gaps(row: list[str]) -> bool:

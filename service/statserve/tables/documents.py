@@ -13,7 +13,7 @@ from statserve.errors import Unusable
 from statserve.tables.table import distinct_names
 from statserve.values import Note, counted, quoted
 
-_FORMS = 'Send {"rows": [{"x": 1}]}, or {"columns": ["x"], "data": [[1]]}, or a file.'
+_FORMS = 'Send {"rows": [{"x": 1}]}, or {"columns": ["x"], "data": [[1]]}, or a file (in pandas, orient="records").'
 
 
 def parse(data: bytes) -> Any:

@@ -7,10 +7,11 @@ import polars as pl
 
 from statserve.errors import Unusable
 from statserve.tables.columns import Typist
-from statserve.tables.layout import Head, labelled_total, sums_up, without_margins
+from statserve.tables.heads import Head
+from statserve.tables.margins import labelled_total, sums_up, without_margins
 from statserve.tables.numbers import Mark
 from statserve.tables.table import ColumnType, ReadOptions, Table, distinct_names, match
-from statserve.values import Note, counted, listed, quoted
+from statserve.values import Note, counted, listed
 
 ROW_NAMES = "row_names"
 
@@ -43,12 +44,12 @@ def table_of(grid: Grid, options: ReadOptions, expected: Mapping[str, ColumnType
     if expected is not None:
         expected = {found: kind for name, kind in expected.items() if (found := match(name, names))}
     typist = Typist(options, expected, grid.usual_mark, grid.semicolons)
-    if label := labelled_total(cells):
-        if sums_up(cells[-1:], replace(typist).columns(cells[:-1], forced)):
-            cells = cells[:-1]
-            notes.append(Note(code="total_row", message=f"Left out the last row, {quoted(label)}: it sums the others."))
+    if (total := labelled_total(cells)) is not None:
+        if sums_up(cells[total : total + 1], replace(typist).columns(cells[:total], forced)):
+            message = f"Left out {counted(cells.height - total, 'row')} of totals below the table."
+            cells, notes = cells[:total], [*notes, Note(code="total_row", message=message)]
         else:
-            message = f"Kept the last row, {quoted(label)}: it is not the sum of the others."
+            message = f"Kept row {total + 1:,}, though it is labelled as a total: it is not the sum of those above."
             notes.append(Note(code="total_row_kept", message=message))
     frame = pl.DataFrame(typist.columns(cells, forced))
     return Table(frame, identifiers, typist.strays, notes + typist.notes)
@@ -66,6 +67,8 @@ def _named(
         names = listed(name for name in header if name and name not in dict(kept))
         message = f"Left out {counted(len(columns) - len(kept), 'empty column')}{': ' if names else ''}{names}."
         notes.append(Note(code="empty_columns", message=message))
+    if not kept:
+        raise Unusable("no_rows", "Every cell below the header is empty. Send at least one row of data.")
     has_row_names = not kept[0][0]
     given = [name or (f"x{j + 1}" if j else ROW_NAMES) for j, (name, _) in enumerate(kept)]
     names_given, renamed = distinct_names(given)

@@ -1,6 +1,7 @@
 """The one way in for rows: any body, known by its content, to a Table."""
 
 import codecs
+import json
 import re
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from charset_normalizer import from_bytes
 from statserve.errors import Unusable
 from statserve.tables import documents, grid, typed
 from statserve.tables.delimited import read_delimited
-from statserve.tables.table import ReadOptions, Table
+from statserve.tables.table import IDENTIFIER, ReadOptions, Table
 from statserve.tables.typed import Expected
 from statserve.tables.workbook import read_workbook
 from statserve.values import Note, listed, quoted
@@ -29,9 +30,7 @@ _FOREIGN = {
     rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml|table)": "HTML or XML",
 }
 _JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]\d"])')
-_IDENTIFIER = re.compile(r"(?i)id|index|row[._ ]?names|unnamed: 0|__index_level_0__")
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|datum)(?![a-z])")
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _ACCEPTED = "Send CSV or other delimited text, xlsx, Parquet, Arrow IPC, JSON or JSON Lines."
 
 
@@ -48,7 +47,7 @@ def read_table(data: bytes, options: ReadOptions, expected: Expected = None) -> 
     """With `expected`, a model's input columns are read as their training types."""
     kind = binary_format(data)
     if kind == "workbook":
-        table = grid.table_of(read_workbook(data, options, expected or ()), options, expected)
+        table = grid.table_of(read_workbook(data, options, expected or {}), options, expected)
     elif kind:
         table = typed.read_columnar(data, kind, options, expected)
     else:
@@ -67,9 +66,7 @@ def _read_text(data: bytes, options: ReadOptions, expected: Expected) -> Table:
         rb"[\x00-\x08\x0e-\x1a].{0,20}[\x00-\x08\x0e-\x1a].{0,20}[\x01-\x08\x0e-\x1a]|(?:\0[^\0]){8}", data[:4096]
     ):
         raise Unusable("unsupported_format", f"The file is not text, or needs the option encoding. {_ACCEPTED}")
-    as_text = [name for name, kind in (expected or {}).items() if kind != "number"]
-    as_text += [name.strip() for entry in options.types for name in re.split(r":\s*\w+\s*(?:,|$)", entry)]
-    table = grid.table_of(read_delimited(data, options, expected or (), as_text), options, expected)
+    table = grid.table_of(read_delimited(data, options, expected or {}), options, expected)
     return replace(table, notes=notes + table.notes)
 
 
@@ -81,7 +78,10 @@ def _utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Note]]:
             raise Unusable("wrong_encoding", f"The file cannot be read as {quoted(encoding)}: {error}.") from error
     if data.isascii() and b"\0" not in data[:8]:
         return data, []
-    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.9, preemptive_behaviour=False).best()
+    # The first that can decode it: ranking by plausibility takes short UTF-8 files for Windows-1252.
+    encodings = [json.detect_encoding(data).removesuffix("-sig"), "cp1252"]
+    matches = from_bytes(data, cp_isolation=encodings, threshold=1e9, preemptive_behaviour=False)
+    found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if found is None:
         detail = f"The file is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding in that option. {_ACCEPTED}"
         raise Unusable("wrong_encoding", detail)
@@ -98,7 +98,7 @@ def finished(table: Table, described: bool) -> Table:
     identifiers, notes = list(table.identifiers), list(table.notes)
     for cells in columns if described else ():
         name = cells.name
-        if _IDENTIFIER.fullmatch(name) and name not in identifiers and _numbers_rows(cells):
+        if IDENTIFIER.fullmatch(name) and name not in identifiers and _numbers_rows(cells):
             identifiers.append(name)
         if name not in table.strays and (note := _doubt(cells)):
             notes.append(note)

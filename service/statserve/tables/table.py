@@ -14,6 +14,7 @@ from statserve.values import Note, Value, listed, quoted
 
 ColumnType = Literal["number", "category", "boolean", "date"]
 
+IDENTIFIER = re.compile(r"(?i)id|index|row[._ ]?names|unnamed: 0|__index_level_0__")
 _TYPE_ENTRY = re.compile(r"(.+?):\s*(number|category|boolean|date)\s*(?:,|$)")
 
 
@@ -42,6 +43,10 @@ class ReadOptions(Value):
         if any(len(entry) > 10_000 or not _TYPE_ENTRY.match(entry) or _TYPE_ENTRY.sub("", entry) for entry in types):
             raise ValueError("write column:type, the type being number, category, boolean or date")
         return types
+
+    @property
+    def typed_names(self) -> list[str]:
+        return [tidy(name) for entry in self.types for name, _ in _TYPE_ENTRY.findall(entry)]
 
     def types_among(self, names: Collection[str]) -> dict[str, ColumnType]:
         pairs = [pair for entry in self.types for pair in _TYPE_ENTRY.findall(entry)]

@@ -1,6 +1,6 @@
 """A workbook's sheet to a grid."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 
 import fastexcel
@@ -8,12 +8,12 @@ import polars as pl
 
 from statserve.errors import Unusable
 from statserve.tables.grid import Grid
-from statserve.tables.layout import find_head
-from statserve.tables.table import ReadOptions, match
+from statserve.tables.heads import find_head
+from statserve.tables.table import ColumnType, ReadOptions, match
 from statserve.values import Note, listed, quoted
 
 
-def read_workbook(data: bytes, options: ReadOptions, expected: Collection[str]) -> Grid:
+def read_workbook(data: bytes, options: ReadOptions, expected: Mapping[str, ColumnType]) -> Grid:
     try:
         book = fastexcel.read_excel(data)
         sheet, cells = _sheet(book, options.sheet)
@@ -27,7 +27,18 @@ def read_workbook(data: bytes, options: ReadOptions, expected: Collection[str]) 
     if others := [name for name in book.sheet_names if name != sheet]:
         message = f"Read the sheet {quoted(sheet)}. The option sheet chooses another: {listed(others, 50)}."
         head = replace(head, notes=[Note(code="sheet", message=message), *head.notes])
-    return Grid(head, cells[head.start :])
+    columns = cells[head.start :].get_columns()
+    if options.decimal == "," or any(column.str.contains(r"\d,\d").any() for column in columns):
+        columns = [_without_points(column) for column in columns]
+    return Grid(head, pl.DataFrame(columns))
+
+
+def _without_points(cells: pl.Series) -> pl.Series:
+    """Write a cell's 3.125 as 3125e-3, so that the decimal commas of text cells have no bearing on it."""
+    if 3 * cells.str.contains(r"^-?[\d.,]+$").sum() <= 2 * cells.count():
+        return cells
+    decimals = cells.str.extract(r"^-?\d+\.(\d*[1-9])$").str.len_chars().cast(pl.String)
+    return (cells.str.replace(".", "", literal=True) + "e-" + decimals).fill_null(cells)
 
 
 def _sheet(book: fastexcel.ExcelReader, asked: str | None) -> tuple[str, pl.DataFrame]:

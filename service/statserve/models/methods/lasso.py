@@ -67,13 +67,28 @@ class Lasso(Penalised):
         shrinker = self.shrinker(train)
         if shrinker.trivial:
             return np.ones(1)
-        lowest = 1e-3 if smallest > train.p else 1e-2
-        return shrinker.typical * np.geomspace(1, lowest, 60 if train.n_classes else 100)
+        if train.n_classes or smallest <= train.p:
+            return shrinker.typical * np.geomspace(
+                1, 1e-3 if smallest > train.p else 1e-2, 60 if train.n_classes else 100
+            )
+        # Correlated columns may lower the error only near least squares, so a few long steps go all the way there.
+        tail = np.geomspace(1e-3, 1e-10 * self._lateness(train), 11)[1:]
+        return shrinker.typical * np.concatenate([np.geomspace(1, 1e-3, 90), tail])
 
     def floor(self, train: Design, grid: Floats) -> float:
+        return float(grid[0]) * self._lateness(train) * (1e4 if train.n_classes or not train.data.tall else 10)
+
+    def _lateness(self, train: Design) -> float:
         """A column in small units enters the path that much later."""
         norms = train.scaled(self.intercept, self.standardize).norms[: -train.data.Y.shape[1]]
-        return float(grid[0] * norms.min() / norms.max()) * (1e4 if train.n_classes or not train.data.tall else 10)
+        return float(norms.min() / norms.max())
+
+    def obstacle(self, value: float | None, n: int, p: int) -> str | None:
+        if self.form == "fraction" and p > n - self.intercept:
+            return (
+                f"fraction needs a unique unpenalised fit, which {n:,} rows of {p:,} columns lack; give lambda or bound"
+            )
+        return None
 
     def describe(self, shrinker: Shrinker, penalty: float, B: Floats, fitted: Path) -> Findings:
         bound, free = shrinker.size(B), shrinker.free_size

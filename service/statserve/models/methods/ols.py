@@ -26,7 +26,7 @@ class Ols(Polynomial):
     @property
     def layout(self) -> Layout:
         degree = super().layout.degree
-        return Layout(degree, centred=self.intercept and degree > 1)
+        return Layout(degree, centred=self.intercept and degree > 1, intercept=self.intercept)
 
     def fit(self, train: Design, grid: Floats) -> LinearPath:
         scaled = train.scaled(self.intercept)

@@ -130,7 +130,7 @@ class Penalised(Polynomial):
 
     @property
     def layout(self) -> Layout:
-        return Layout(super().layout.degree, all_levels=True)
+        return Layout(super().layout.degree, all_levels=True, intercept=self.intercept)
 
     def fit(self, train: Design, grid: Floats) -> LinearPath:
         shrinker = self.shrinker(train)

@@ -1,0 +1,39 @@
+"""What one cell of text looks like, for finding where a table is."""
+
+import re
+from collections.abc import Sequence
+
+from statserve.tables.numbers import MISSING
+from statserve.values import quoted
+
+Row = Sequence[str]
+
+_NUMBER = re.compile(r"[(\s+−-]*(?:[A-Z]{0,3}[$€£¥₹])?[\s+−-]*[.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?[\s%$€£)-]*")
+_LIMIT = re.compile(r"(?i)[<>≤≥]=? ?[\d.,]+|[+-]?inf(?:inity)?")
+_DATE = re.compile(r"\d{1,4}[-/]\d\d?[-/]\d{1,4}(?:[T ].*)?")
+_MISSING = re.compile(MISSING)
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell))
+
+
+def is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _DATE.fullmatch(cell) or _LIMIT.fullmatch(cell))
+
+
+def is_marker(cell: str) -> bool:
+    """Of a missing value."""
+    return bool(_MISSING.match(cell))
+
+
+def is_word(cell: str) -> bool:
+    return bool(cell) and not is_value(cell) and not is_marker(cell)
+
+
+def filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def shown(row: Row) -> str:
+    return quoted(", ".join(filter(None, row)))
