@@ -1,5 +1,6 @@
 """A study of about a minute on one Dask worker, on two, and on the local pool."""
 
+import subprocess
 import time
 
 import psutil
@@ -30,7 +31,7 @@ def dask(api):
     local, rows = run(api, STUDY)
     times = {}
     for workers in (1, 2):
-        with cluster(workers) as dask, server(dask_scheduler=dask.address) as remote:
+        with cluster(workers) as dask, server(dask_scheduler=dask.address, log=subprocess.DEVNULL) as remote:
             times[workers], found = run(remote, STUDY)
             assert found == rows
             coordinators = [psutil.Process(each.pid) for each in (remote.process, dask.scheduler)]

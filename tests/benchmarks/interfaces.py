@@ -44,7 +44,8 @@ def uploads(api):
     )
     for work, body, form, target in [
         ("a 99 MB numeric CSV, durably", written(numbers, "csv"), "csv", 0.4),
-        ("the same with NA, integers and text", mixed.write_csv(null_value="NA").encode(), "csv", None),
+        ("a tenth of its rows", written(numbers[:50_000], "csv"), "csv", None),
+        ("the 99 MB with NA, integers and text", mixed.write_csv(null_value="NA").encode(), "csv", None),
         ("the same with semicolons and decimal commas", written(numbers, "csv2"), "csv2", None),
         ("the same as Parquet", written(numbers, "parquet"), "parquet", None),
         ("100,000 × 21 as JSON records", written(numbers[:100_000], "records"), "records", None),

@@ -1,6 +1,7 @@
 """How time and memory grow, and how soon a server answers."""
 
 import statistics
+import subprocess
 import threading
 import time
 
@@ -33,7 +34,7 @@ def fresh_cost(call, table=None):
     """The median of three, each on a new server, which has no freed memory to use again."""
     costs = []
     for _ in range(3):
-        with server() as api:
+        with server(log=subprocess.DEVNULL) as api:
             api.result(api.submit({"population": {"kind": "function", "truth": "0"}, "methods": [{"kind": "ols"}]}))
             dataset = table and api.upload(table)
             time.sleep(1)
@@ -59,6 +60,6 @@ def start(_):
     times = []
     for _ in range(5):
         began = time.perf_counter()
-        with server():
+        with server(log=subprocess.DEVNULL):
             times.append(time.perf_counter() - began)
     report("Warm start, until /health answers", shown(statistics.median(times)))

@@ -119,3 +119,9 @@ def test_a_comparison_tunes_inside_each_fold_and_pairs_the_differences():
         approx(knn.mean()),
     )
     assert second["se"]["difference"] == approx(np.std(knn - ols, ddof=1) / 2)
+
+
+def test_a_comparison_warns_of_a_leak():
+    rows = Table(awkward().with_columns(leak=2 * pl.col("y")))
+    spec = ComparisonSpec.model_validate({"dataset": "ds_0", "target": "y", "methods": [{"kind": "ols"}]})
+    assert [note["code"] for note in run(Contest.of(rows, spec, None))["notes"]] == ["possible_leak"]

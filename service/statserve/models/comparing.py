@@ -11,7 +11,7 @@ from statserve.errors import Unusable
 from statserve.models.folds import Folds, divide
 from statserve.models.methods import AnyMethod
 from statserve.models.methods.base import Method
-from statserve.models.metrics import defined, measure, standard_error
+from statserve.models.metrics import PERFECT_R2, POSSIBLE_LEAK, defined, measure, standard_error
 from statserve.models.model import score
 from statserve.models.paths import Path
 from statserve.models.preparing import Prepared, memory_needed, prepare
@@ -142,6 +142,9 @@ class Ranking:
             Note(code=refusal.code, message=f"{contest.methods[m].kind} is not ranked: {refusal.detail}")
             for m, refusal in self._refusals.items()
         ]
+        train = contest.prepared.train
+        if not train.n_classes and sums[ranked[0]].sum() / counts.sum() < (1 - PERFECT_R2) * train.y.var():
+            notes.append(POSSIBLE_LEAK)
         return {
             "rows": rows,
             "notes": [note.model_dump() for note in notes],

@@ -11,7 +11,15 @@ from statserve.models.inference import INTERCEPT, terms
 from statserve.models.methods import AnyMethod
 from statserve.models.methods.base import Findings, Method
 from statserve.models.methods.knn import NeighborPath
-from statserve.models.metrics import ClassMetrics, Metrics, RegressionMetrics, defined, measure
+from statserve.models.metrics import (
+    PERFECT_R2,
+    POSSIBLE_LEAK,
+    ClassMetrics,
+    Metrics,
+    RegressionMetrics,
+    defined,
+    measure,
+)
 from statserve.models.model import Assessment, ClassCv, Glimpse, Leg, Model, ModelInfo, RegressionCv, named, score
 from statserve.models.paths import LinearPath, Path, Scores
 from statserve.models.preparing import Prepared, prepare
@@ -195,11 +203,10 @@ def _leak_notes(metrics: Assessment, honest_training: bool) -> list[Note]:
     def perfect(found: Metrics | None) -> bool:
         if isinstance(found, ClassMetrics):
             return found.n >= 50 and found.error_rate == 0 and len(found.classes) > 1
-        return isinstance(found, RegressionMetrics) and found.n > 2 and (found.r2 or 0) > 0.9999
+        return isinstance(found, RegressionMetrics) and found.n > 2 and (found.r2 or 0) > PERFECT_R2
 
-    message = "The fit is nearly perfect. Check that no feature is computed from the target, or known only after it."
     suspect = perfect(metrics.test or metrics.cv or (metrics.train if honest_training else None))
-    return [Note(code="possible_leak", message=message)] if suspect else []
+    return [POSSIBLE_LEAK] if suspect else []
 
 
 def _glimpse(part: str, scores: Scores, y: Floats, sample: Sample) -> Glimpse:

@@ -17,7 +17,7 @@ from statserve.errors import Problem, Unusable
 from statserve.jobs.local import processes
 from statserve.registry.store import full_disk_refused
 
-RETIRED_ABOVE = 700 * 2**20  # a child that has grown so large is replaced, which gives its memory back
+RETIRED_ABOVE = 2 * 2**30  # a child that has grown so large is replaced, which gives its memory back
 
 
 class Sandbox:
