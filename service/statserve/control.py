@@ -1,6 +1,7 @@
 """How work in any layer is stopped between its steps, and asks for memory before it allocates."""
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -40,6 +41,12 @@ def supervised(supervisor: Supervisor) -> Iterator[None]:
         yield
     finally:
         _supervisor.reset(token)
+
+
+def give_way() -> None:
+    """Put this thread, and those it starts, behind predictions. Only Linux gives each thread a priority of its own."""
+    if sys.platform == "linux":
+        os.nice(8)
 
 
 def exit_with_parent(parent: int) -> None:

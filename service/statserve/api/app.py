@@ -26,6 +26,7 @@ from statserve.api import (
     monitoring,
     pictures,
     predictions,
+    stalls,
     studies,
     v2,
 )
@@ -122,7 +123,9 @@ def create_app(settings: Settings) -> Gateway:
         # A prediction waits this long, at most, for a thread that holds the GIL; and for no scan of start-up's objects.
         sys.setswitchinterval(0.0005)
         gc.freeze()
+        sweeping = asyncio.create_task(stalls.sweep())
         yield
+        sweeping.cancel()
         await asyncio.to_thread(context.runner.stop)
         await asyncio.to_thread(service.sandbox.close)
 

@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
-from statserve.control import supervised
+from statserve.control import give_way, supervised
 from statserve.errors import Busy
 from statserve.jobs.claims import Claim
 from statserve.numerics.threads import CORES
@@ -22,8 +22,9 @@ T = TypeVar("T")
 class Lane:
     """Threads with a bounded queue."""
 
-    def __init__(self, name: str, threads: int) -> None:
-        self.executor, self.threads, self.load = ThreadPoolExecutor(threads, name), threads, 0
+    def __init__(self, name: str, threads: int, urgent: bool = False) -> None:
+        self.executor = ThreadPoolExecutor(threads, name, None if urgent else give_way)
+        self.threads, self.load = threads, 0
 
     def admit(self) -> None:
         if (waiting := self.load + 1 - self.threads) > (most := limits().max_waiting):
@@ -36,9 +37,20 @@ class Context:
     def __init__(self, service: Service) -> None:
         self.service, self.runner = service, runner(service)
         self.heavy = Lane("heavy", service.settings.max_running or CORES)
-        self.light = Lane("light", 2 * CORES)
+        self.light = Lane("light", 2 * CORES, urgent=True)
         self.drawing = Lane("drawing", 1)
         self.stopping = False
+        self._resolved: dict[str, str] = {}
+
+    def resolve(self, ref: str) -> str:
+        """The id behind a ref, looked up once for all the requests that run in this turn of the event loop.
+
+        Those had arrived before the lookup, so each still sees every move that was acknowledged before it was sent.
+        """
+        if ref not in self._resolved:
+            self._resolved[ref] = self.service.models.resolve(ref)
+            asyncio.get_running_loop().call_soon(self._resolved.pop, ref)
+        return self._resolved[ref]
 
 
 async def _context(request: Request) -> Context:

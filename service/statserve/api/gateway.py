@@ -1,6 +1,5 @@
 """What every request passes through: its id, keys, limits on its body, metrics and the log. Pure ASGI, for speed."""
 
-import asyncio
 import itertools
 import logging
 import re
@@ -11,13 +10,13 @@ from fastapi import FastAPI
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
-from statserve.api import monitoring
+from statserve.api import monitoring, stalls
 from statserve.api.access import Access
 from statserve.api.context import Context
 from statserve.api.problems import as_problem, render
 from statserve.api.shortcut import shortcut
 from statserve.control import Cancelled
-from statserve.errors import Stalled, TooLarge, Unusable
+from statserve.errors import TooLarge, Unusable
 from statserve.settings import limits
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
@@ -42,12 +41,7 @@ class _Call:
     async def receive(self) -> Message:
         if not self._arriving:
             return await self._receive()
-        try:
-            async with asyncio.timeout(seconds := limits().max_stall_seconds):
-                message = await self._receive()
-        except TimeoutError:
-            detail = f"No part of the body came for {seconds:g} seconds (STATSERVE_MAX_STALL_SECONDS). Send it again."
-            raise Stalled("stalled_body", detail) from None
+        message = await stalls.next_part(self._receive)
         self._received += len(message.get("body", b""))
         self._arriving = message.get("more_body", False)
         self.check_size(self._received)

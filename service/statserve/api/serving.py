@@ -1,5 +1,7 @@
 """The course of a prediction, whatever protocol it arrives in."""
 
+import asyncio
+from collections.abc import Awaitable
 from typing import Any, Protocol
 
 from fastapi import Request, Response
@@ -38,9 +40,10 @@ async def serve(request: Request, ref: str, exchange: Exchange) -> Response:
     """A request resolves its model once, so an alias that moves meanwhile cannot mix two models."""
     context: Context = request.scope["context"]
     body = await receive_body(request)
+    await _in_step()
     service = context.service
-    model_id = service.models.resolve(ref)
-    model = service.models.held(model_id) or await offload(request, lambda: service.models.get(model_id), context.light)
+    model = service.models.held(context.resolve(ref))
+    model = model or await offload(request, lambda: service.models.get(ref), context.light)
 
     def finish(values: Floats, table: Table | None, notes: list[Note]) -> Response:
         if exchange.as_json and len(values) * 1003 > limits().max_reply_values:
@@ -55,7 +58,9 @@ async def serve(request: Request, ref: str, exchange: Exchange) -> Response:
     tried = body.size <= INLINE_BYTES and body.file is None
     lean = exchange.values(model, body.data) if tried else None
     if lean is not None and len(lean) * model.effort <= INLINE_EFFORT:
-        return finish(lean, None, [])
+        reply = finish(lean, None, [])
+        await _in_step()
+        return reply
 
     def work() -> Response:
         data = body.read()
@@ -68,3 +73,8 @@ async def serve(request: Request, ref: str, exchange: Exchange) -> Response:
 
     slight = body.size <= INLINE_BYTES // 4 and body.size * model.effort < 10**10 and b'"dataset"' not in body.data[:99]
     return await offload(request, work, context.light if slight else context.heavy)
+
+
+def _in_step() -> Awaitable[None]:
+    """Let the other requests catch up. Under load each step then runs many times over, from the processor's caches."""
+    return asyncio.sleep(0)

@@ -12,7 +12,7 @@ from loky import ProcessPoolExecutor
 from statserve.control import Cancelled, exit_with_parent
 from statserve.registry.store import full_disk_refused
 
-NICENESS = 10  # jobs yield the cores to requests
+NICENESS = 19  # jobs yield the cores to requests
 
 
 def processes(count: int, preload: str, niceness: int) -> ProcessPoolExecutor:

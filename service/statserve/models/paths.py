@@ -67,7 +67,7 @@ class LinearPath:
         return self.coefficients.size
 
     def predict(self, X: Floats) -> Scores:
-        scores = X.dot(self._weights).reshape(len(X), *self.intercepts.shape)
+        scores = (X @ self._weights).reshape(len(X), *self.intercepts.shape)
         scores += self.intercepts
         if self.link == "identity":
             return Scores(scores)

@@ -44,7 +44,7 @@ def predict(model: Model[Any], values: Floats, ask: Ask) -> dict[str, Any]:
         _check(model, ask)
     scores = model.score(values)
     flat = scores.values.reshape(-1)
-    if not math.isfinite(flat.dot(flat)) and not (finite := np.isfinite(scores.values[:, 0]).all(axis=1)).all():
+    if not math.isfinite(np.vdot(flat, flat)) and not (finite := np.isfinite(scores.values[:, 0]).all(axis=1)).all():
         detail = f"Row {finite.argmin() + 1:,} is so far from the training rows that its prediction overflows."
         raise Unusable("not_finite", detail)
     if classes is None:

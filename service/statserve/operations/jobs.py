@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from statserve.control import reserve
+from statserve.control import give_way, reserve
 from statserve.errors import Conflict, NotFound
 from statserve.jobs.batches import Pool, Work
 from statserve.jobs.ledger import Job, JobKind
@@ -97,6 +97,6 @@ def runner(service: Service) -> Runner:
     starters: dict[JobKind, Starter] = {
         "simulation": Starter(lambda _, spec: _simulation(service, SimulationSpec.model_validate_json(spec)), planning),
         "comparison": Starter(lambda _, spec: _comparison(service, ComparisonSpec.model_validate_json(spec)), planning),
-        "fit": Starter(whole_fit, ThreadPoolExecutor(max(CORES // 2, 1), "fitting"), batched=False),
+        "fit": Starter(whole_fit, ThreadPoolExecutor(max(CORES // 2, 1), "fitting", give_way), batched=False),
     }
     return Runner(service.ledger, service.budget, starters, open_pool, serial, settings.dask_wait_seconds)
