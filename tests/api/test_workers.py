@@ -1,6 +1,7 @@
 import json
 import re
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 from tests.jobs.test_queue import LONG, MEDIUM, running
-from tests.servers import accepted, eventually, server
+from tests.servers import Server, accepted, eventually, server
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +47,27 @@ def test_every_worker_sees_a_move_or_a_delete_at_once_and_metrics_count_them_all
         old = new
     pattern = r'statserve_requests_total\{method="POST",route="/v1/models/\{ref\}/predict",status="200"\} 64\.0'
     assert eventually(lambda: re.search(pattern, pair.get("/metrics").text), 5)
+
+
+def test_a_move_is_seen_at_once_while_others_keep_predicting(pair):
+    models = [pair.fit("example-regression", {"kind": "ols"}, features=["x1"], alias="busy")["id"] for _ in range(2)]
+    done = threading.Event()
+
+    def keep_predicting():
+        with Server(pair.port, pair.process) as own:
+            while not done.is_set():
+                own.predict("busy", [{"x1": 1}])
+
+    with ThreadPoolExecutor(4) as threads:
+        callers, seen = [threads.submit(keep_predicting) for _ in range(4)], []
+        try:
+            for model in models * 20:
+                accepted(pair.put("/v1/aliases/busy", json={"model": model}))
+                seen.append(accepted(anew(pair, "POST", "/v1/models/busy/predict", json=[{"x1": 1}]))["model"])
+        finally:
+            done.set()
+    assert seen == models * 20
+    assert [caller.exception() for caller in callers] == [None] * 4
 
 
 def test_of_overlapping_fits_the_last_to_commit_has_the_alias(pair):

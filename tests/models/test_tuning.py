@@ -67,6 +67,18 @@ def test_leave_one_out_and_ordered_folds_equal_refitting_by_hand(method, rare):
         assert found.mse == approx(np.concatenate(by_hand(rows, method, parts)).mean())
 
 
+@pytest.mark.parametrize("noise", [1, 1e-2, 1e-7])
+def test_errors_found_from_the_folds_moments_equal_those_from_their_rows(monkeypatch, noise):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 4)) * [1, 1e6, 1e-6, 0] + [1e3, 0, 0, 7]
+    rows, method = frame(X, X[:, 0] + noise * rng.normal(size=300)), {"kind": "ridge", "lambda": [1e3, 1e-3, 1e-9]}
+    from_rows = fit(rows, method).legs[0]
+    monkeypatch.setattr("statserve.models.tuning.KEPT_SCORES", 0)
+    from_moments = fit(rows, method).legs[0]
+    assert from_moments.errors == approx(from_rows.errors, rel=1e-9, abs=0)
+    assert from_moments.standard_errors == approx(from_rows.standard_errors, rel=1e-8, abs=0)
+
+
 def test_the_one_standard_error_rule_takes_the_simplest_within_reach():
     (leg,) = fit(awkward(), {"kind": "lasso"}, cv={"rule": "1se"}).legs
     best = np.argmin(leg.errors)

@@ -22,3 +22,15 @@ def test_every_solution_is_optimal_even_with_duplicates_and_more_columns_than_ro
         slope, slack = Z.T @ (y - Z @ beta), 1e-9 * solver.ceiling
         assert (np.abs(slope) <= penalty + slack).all()
         assert (np.abs(slope - penalty * np.sign(beta))[beta != 0] <= slack).all()
+
+
+@given(generators, st.sampled_from([1e-60, 1, 1e60]))
+def test_wide_solutions_are_optimal_where_float32_could_not_tell_columns_apart_or_hold_them(rng, unit):
+    X = rng.normal(size=(30, 200))
+    X = unit * np.hstack([X, X * (1 + 1e-8 * rng.normal(size=X.shape))])
+    scaled = Scaled(Data(X, unit * rng.normal(size=(30, 1))), standardize=False)
+    solver = lasso(scaled)
+    penalties = solver.ceiling * np.geomspace(1, 1e-2, 40)
+    Z, y = scaled.rows()[:, :-1], scaled.rows()[:, -1]
+    slopes = (y - solver.path(penalties)[1][:, :, 0] @ Z.T) @ Z
+    assert (np.abs(slopes).max(axis=1) <= penalties + 1e-11 * solver.ceiling).all()

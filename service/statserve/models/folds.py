@@ -7,9 +7,10 @@ import numpy as np
 
 from statserve.errors import Unusable
 from statserve.models.encoding import Layout
+from statserve.models.paths import LinearPath, Path
 from statserve.models.sample import Design, Sample
 from statserve.models.specs import CrossValidation
-from statserve.numerics.arrays import Ints, Mask, lazy
+from statserve.numerics.arrays import Floats, Ints, Mask, lazy
 from statserve.numerics.moments import Moments, moments, pooled
 from statserve.numerics.threads import parallel
 from statserve.values import counted, quoted
@@ -87,6 +88,13 @@ class Split:
         if fold in self._unshared:
             return self.sample.take(mask).design(self._layout)
         return self.whole.part(np.flatnonzero(mask), partial(self._pooled, fold, mask) if self._cells else None)
+
+    def squared_errors(self, fold: int, path: Path) -> Floats | None:
+        """Summed over the fold's rows at each grid point, where its moments give them without the rows."""
+        known = len(self._cells) == len(self.folds.sizes) and fold not in self._unshared
+        if not known or not isinstance(path, LinearPath) or path.n_classes:
+            return None
+        return self._cells[fold].squared_errors(path.intercepts[:, 0], path.coefficients[:, :, 0])
 
     @property
     def shares_encoding(self) -> bool:

@@ -155,6 +155,8 @@ def cross_validate(method: Method, split: Split, grid: Floats, judge: Judge, kee
     def of_fold(fold: int) -> tuple[Floats, list[Scores], bool]:
         train = split.training(fold)
         path = method.fit(train, grid)
+        if not keep and (sums := split.squared_errors(fold, path)) is not None:
+            return sums, [], False
         rows, sums, kept = folds.rows(fold), np.zeros(len(grid)), []
         for block in score_blocks(len(rows), train.p, len(grid), sample.n_classes):
             scores = path.predict(train.encoding.design(sample.values[rows[block]]))

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from statserve.numerics.arrays import Floats, Ints
+from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.data import Scaled
 from statserve.numerics.quadratic import Quadratic
 
@@ -42,37 +42,40 @@ class Restricted(Protocol):
 class RestrictedSquares:
     """Squared error on the admitted columns, whose Gram matrix grows with them."""
 
-    def __init__(self, y: Floats, level: Floats) -> None:
+    def __init__(self, y: Floats, level: Floats, q: int) -> None:
         self._y, self._level = y, level
-        self._Zt = np.empty((0, len(y)))
+        self._Zt = np.empty((q, len(y)))  # rows take no memory until they are written
         self._Zty = self._tolerance = np.empty(0)
         self._quadratic = Quadratic(np.empty((0, 0)))
 
     def admit(self, columns: Floats) -> None:
-        old = len(self._Zt)
-        self._Zt = np.vstack([self._Zt, columns.T])
-        G = np.empty((len(self._Zt), len(self._Zt)))
-        G[:old, :old], G[old:] = self._quadratic.G, self._Zt[old:] @ self._Zt.T
-        G[:old, old:] = G[old:, :old].T
-        self._quadratic = self._quadratic.widened(G)
-        self._Zty = self._Zt @ self._y
-        self._tolerance = TOLERANCE * np.sqrt(G.diagonal()) * np.linalg.norm(self._y)
+        old, size = len(self._Zty), len(self._Zty) + columns.shape[1]
+        self._Zt[old:size] = columns.T
+        self._quadratic.widen(self._Zt[old:size] @ self._Zt[:size].T)
+        self._Zty = np.append(self._Zty, self._y @ columns)
+        self._tolerance = TOLERANCE * np.sqrt(self._quadratic.G.diagonal()[:size]) * np.linalg.norm(self._y)
 
     def solve(self, penalty: float) -> tuple[Floats, Floats, Floats]:
         beta = self._quadratic.minimise(self._Zty, np.full(len(self._Zty), penalty), self._tolerance)
-        return self._level, beta[:, np.newaxis], (self._y - beta @ self._Zt)[np.newaxis]
+        return self._level, beta[:, np.newaxis], (self._y - beta @ self._Zt[: len(beta)])[np.newaxis]
 
 
 class WorkingSetLasso:
-    """Solves on the columns that look useful, then checks the optimality conditions of all the others."""
+    """Solves on the columns that look useful, then checks the optimality conditions of all the others.
+
+    Column z may stay out while its pull |zᵀr| is at most λ. Pulls are found in float32, and a column that its
+    rounding error leaves in doubt is admitted, so the solution is as exact as if they were not.
+    """
 
     def __init__(self, Z: Floats, restricted: Restricted) -> None:
         self._Z, self._restricted = Z, restricted
         self._admitted: Ints = np.empty(0, dtype=np.int64)
-        residuals = restricted.solve(np.inf)[2]
-        self._outputs = len(residuals)
-        self._pull = np.abs(residuals @ Z).max(axis=0)  # how hard each outside column pulls at the last solution
-        self.ceiling = self._reached = float(self._pull.max(initial=0))
+        self._norms = np.sqrt(np.einsum("ij,ij->j", Z, Z))
+        self._directions = np.multiply(Z, 1 / self._norms, out=np.empty(Z.shape, np.float32))
+        pulls = restricted.solve(np.inf)[2] @ Z
+        self._outputs = len(pulls)
+        self.ceiling = self._reached = float(np.abs(pulls).max(initial=0))
+        self._last, self._trend = (self.ceiling, pulls), np.zeros_like(pulls)
 
     def path(self, penalties: Floats) -> tuple[Floats, Floats]:
         """The fits at Z = 0 (grid × outputs) and the coefficients (grid × q × outputs), for descending λ > 0."""
@@ -81,7 +84,7 @@ class WorkingSetLasso:
         done = 0
         while done < len(penalties):
             # Small steps keep the working set small; one product then checks several solutions at once.
-            ahead = penalties[done : done + 6]
+            ahead = penalties[done : done + 8]
             ahead = ahead[ahead >= 0.7 * self._reached]
             steps = ahead if len(ahead) else np.array([0.7 * self._reached])
             solutions = self._solve(steps)
@@ -93,31 +96,43 @@ class WorkingSetLasso:
 
     def _solve(self, penalties: Floats) -> list[tuple[Floats, Floats, Floats]]:
         solutions: list[tuple[Floats, Floats, Floats]] = []
+        doubtful = np.zeros(self._Z.shape[1], dtype=bool)
         while len(solutions) < len(penalties):
             remaining = penalties[len(solutions) :]
-            self._admit(int((self._pull > 0.95 * remaining[-1]).sum()))
+            self._admit(remaining[-1], doubtful)
             tried = [self._restricted.solve(penalty) for penalty in remaining]
             if len(self._admitted) == self._Z.shape[1]:
                 return solutions + tried
-            products = np.vstack([residuals for *_, residuals in tried]) @ self._Z
-            pulls = np.abs(products).reshape(len(tried), self._outputs, -1).max(axis=1)
-            pulls[:, self._admitted] = 0
-            held = pulls.max(axis=1, initial=0) <= remaining
-            good = len(tried) if held.all() else int(held.argmin())
-            solutions += tried[:good]
-            self._pull = pulls[min(good, len(tried) - 1) :].max(axis=0)
+            pulls, errors = self._pulls(np.array([residuals for *_, residuals in tried]))
+            over = (np.abs(pulls) + errors).max(axis=1) > remaining[:, np.newaxis]
+            over[:, self._admitted] = False
+            doubtful, failed = over.any(axis=0), over.any(axis=1)
+            solutions += tried[: failed.argmax()] if failed.any() else tried
+            if len(tried) > 1 and remaining[-1] < remaining[0]:
+                self._trend = (pulls[-1] - pulls[0]) / (remaining[-1] - remaining[0])
+            self._last = (float(remaining[-1]), pulls[-1])
         return solutions
 
-    def _admit(self, wanted: int) -> None:
-        """The strongest outside columns, with some to spare, as growing has a fixed cost."""
-        if wanted:
+    def _pulls(self, residuals: Floats) -> tuple[Floats, Floats]:
+        """Zᵀr for residuals (… × n), and a bound on each one's error."""
+        n, lengths = len(self._Z), np.linalg.norm(residuals, axis=-1, keepdims=True)
+        directions = (residuals / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+        cosines = (directions.reshape(-1, n) @ self._directions).reshape(*residuals.shape[:-1], -1)
+        scales = lengths * self._norms
+        return cosines * scales, (n + 2) * 2.0**-23 * scales
+
+    def _admit(self, penalty: float, doubtful: Mask) -> None:
+        """Those columns, any whose pull is heading for the penalty, and a few more, as growing has a fixed cost."""
+        seen_at, pulls = self._last
+        expected = np.abs(pulls + (penalty - seen_at) * self._trend).max(axis=0)
+        expected[doubtful] += penalty
+        expected[self._admitted] = -np.inf
+        if wanted := int((expected >= 0.93 * penalty).sum()):
             size = len(self._admitted)
-            self._pull[self._admitted] = -np.inf
-            count = min(max(wanted, 16, 64 - size), max(100, size), len(self._pull) - size)
-            strongest = np.argsort(-self._pull, kind="stable")[:count]
+            count = min(max(wanted, 16, 64 - size), max(100, size), len(expected) - size)
+            strongest = np.sort(np.argpartition(-expected, count - 1)[:count])
             self._restricted.admit(self._Z[:, strongest])
             self._admitted = np.concatenate([self._admitted, strongest])
-            self._pull[strongest] = -np.inf
 
 
 def lasso(scaled: Scaled) -> GramLasso | WorkingSetLasso:
@@ -125,4 +140,5 @@ def lasso(scaled: Scaled) -> GramLasso | WorkingSetLasso:
     if scaled.data.tall:
         return GramLasso(scaled)
     rows = scaled.rows()
-    return WorkingSetLasso(rows[:, :-1], RestrictedSquares(rows[:, -1].copy(), scaled.centre[scaled.data.p :]))
+    squares = RestrictedSquares(rows[:, -1].copy(), scaled.centre[scaled.data.p :], scaled.q)
+    return WorkingSetLasso(rows[:, :-1], squares)

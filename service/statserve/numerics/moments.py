@@ -37,6 +37,14 @@ class Moments:
     def sd(self) -> Floats:
         return np.sqrt(self.squares / self.n) * self.varies
 
+    def squared_errors(self, intercepts: Floats, coefficients: Floats) -> Floats | None:
+        """Σ(y − a − xᵀβ)² for each row β, or None where cancellation would leave under ten digits."""
+        weights = np.pad(-coefficients, ((0, 0), (0, 1)), constant_values=1)
+        about_mean = np.einsum("ij,ij->i", weights @ self.cross, weights)
+        if not (about_mean > 1e-5 * (np.abs(weights) @ np.sqrt(self.squares)) ** 2).all():
+            return None
+        return np.asarray(about_mean + self.n * (weights @ self.mean - intercepts) ** 2)
+
 
 def moments(X: Floats, Y: Floats, rows: Ints, gram: bool) -> Moments:
     """The moments of the given rows; without `gram`, no p × p matrix is made."""

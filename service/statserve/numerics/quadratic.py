@@ -22,17 +22,26 @@ class Quadratic:
         self.G = np.ascontiguousarray(G)
         self.beta = np.zeros(len(G))
         self._R = np.empty_like(self.G)
-        self._support = np.empty(len(G), dtype=np.int64)
         self._size = 0
-        self._known = np.zeros((5, len(G)))  # the β last seen, Gβ there, √diag(G), and two rows of working space
-        self._known[2] = np.sqrt(self.G.diagonal())
+        self._support = np.empty(len(G), dtype=np.int64)
+        self._known = self._nothing_known()
 
-    def widened(self, G: Floats) -> "Quadratic":
-        """The same state, for a G with further rows and columns."""
-        wider, k = Quadratic(G), self._size
-        wider.beta[: len(self.beta)] = self.beta
-        wider._R[:k, :k], wider._support[:k], wider._size = self._R[:k, :k], self._support[:k], k
-        return wider
+    def widen(self, rows: Floats) -> None:
+        """Give G these further rows, and so columns. G and the factor keep room to spare, beyond β's length."""
+        (added, size), old, k = rows.shape, len(self.beta), self._size
+        if size > len(self.G):
+            G, R = np.empty((2, 3 * size // 2, 3 * size // 2))
+            G[:old, :old], R[:k, :k] = self.G[:old, :old], self._R[:k, :k]
+            self.G, self._R = G, R
+        self.G[old:size, :size], self.G[:old, old:size] = rows, rows[:, :old].T
+        self.beta, self._support = np.pad(self.beta, (0, added)), np.pad(self._support, (0, added))
+        self._known = self._nothing_known()
+
+    def _nothing_known(self) -> Floats:
+        """The β last seen, Gβ there, √diag(G), and two rows of working space."""
+        known = np.zeros((5, len(self.beta)))
+        known[2] = np.sqrt(self.G.diagonal()[: len(self.beta)])
+        return known
 
     def minimise(self, c: Floats, penalties: Floats, tolerance: Floats) -> Floats:
         """A β whose optimality conditions hold within `tolerance`, coordinate by coordinate."""
