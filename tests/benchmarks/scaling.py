@@ -4,12 +4,13 @@ import statistics
 import subprocess
 import threading
 import time
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import polars as pl
 import psutil
 
 from tests.benchmarks.harness import columns, linear, report, shown, workload
-from tests.benchmarks.interfaces import written
 from tests.servers import arrow, server
 
 
@@ -45,8 +46,11 @@ def fresh_cost(call, table=None):
 @workload
 def growth(_):
     small, large = (pl.DataFrame(columns(*linear(n, 40))).select(pl.all().round(4)) for n in (100_000, 1_000_000))
-    bodies = [written(frame, "csv") for frame in (small, large)]
-    costs = {"Upload": [fresh_cost(lambda api, _, body=body: api.upload(body)) for body in bodies]}
+    costs = {"Upload": []}
+    for frame in (small, large):
+        with NamedTemporaryFile() as file:
+            frame.write_csv(path := Path(file.name))
+            costs["Upload"].append(fresh_cost(lambda api, _, path=path: api.send_file("/v1/datasets", path)))
     for kind in ("ols", "lasso"):
         fit = lambda api, dataset, kind=kind: api.fit(dataset, {"kind": kind})  # noqa: E731
         costs[f"Fit {kind}"] = [fresh_cost(fit, arrow(frame)) for frame in (small, large)]

@@ -30,6 +30,11 @@ def test_frames_go_in_and_predictions_come_out(client, make):
     assert model.evaluate(make(ROWS))["mse"] == approx(0)
 
 
+def test_a_large_frame_arrives_whole_and_in_order(client):
+    rows = pl.DataFrame({"a": np.arange(300_000.0)}).with_columns(colour=pl.lit("red"))
+    np.testing.assert_allclose(client.fit(ROWS, "y").predict(rows), 10 + 2 * rows["a"])
+
+
 def test_files_exports_and_aliases(client, tmp_path):
     pl.DataFrame(ROWS).write_csv(tmp_path / "rows.csv")
     dataset = client.upload(tmp_path / "rows.csv")

@@ -1,5 +1,6 @@
 """The client, and the datasets, models and jobs that it hands out."""
 
+import io
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,17 +44,22 @@ class Client:
     ) -> httpx.Response:
         """Any call of the API. A problem is raised as StatserveError."""
         query = {name: value for name, value in query.items() if value is not None}
-        request = self._http.build_request(method, path, content=content, params=query, headers={"accept": accept})
+
+        def send() -> httpx.Response:
+            # httpx copies what is left of a bytes body after each write; a file goes piece by piece.
+            stream = io.BytesIO(content) if content and len(content) > 2**20 else content
+            return self._http.request(method, path, content=stream, params=query, headers={"accept": accept})
+
         for attempt in range(self._retries):
             try:
-                reply = self._http.send(request)
+                reply = send()
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 time.sleep(0.1 * 2**attempt)
                 continue
             if reply.status_code != 429:
                 return checked(reply)
             time.sleep(float(reply.headers.get("retry-after", 1)))
-        return checked(self._http.send(request))
+        return checked(send())
 
     def upload(self, rows: Rows, **options: Any) -> "Dataset":
         """A file's path, a pandas or polars frame, or records. `options` are the upload's, such as `sheet`."""

@@ -17,8 +17,9 @@ NICENESS = 19  # jobs yield the cores to requests
 
 def processes(count: int, preload: str, niceness: int) -> ProcessPoolExecutor:
     """Fresh processes that end with this one. They start, and import `preload`, at once."""
-    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-    executor = ProcessPoolExecutor(count, initializer=_begin, initargs=(os.getpid(), preload, niceness), env=one_thread)
+    env = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # loky would take a large table for a leak, and replace the process
+    executor = ProcessPoolExecutor(count, initializer=_begin, initargs=(os.getpid(), preload, niceness), env=env)
     executor.submit(int)
     return executor
 

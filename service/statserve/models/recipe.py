@@ -5,6 +5,7 @@ A category's value is its level's index, or −1 for a level that training did n
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -74,13 +75,17 @@ class Recipe:
         return with_derived(cells, self.derivations, wanted, table.frame.height)
 
     def values(self, cells: Cells) -> Floats:
-        large = len(cells[self.names[0]]) > 50_000
-        columns = parallel(lambda feature: self._column(feature, cells[feature.name]), self.features, large)
-        values = side_by_side(columns)
+        """A column may have to be copied on its way, so a long table goes an eighth at a time."""
+        n = len(cells[self.names[0]])
+        values = np.empty((n, len(self.features)))
+        for rows in blocks(n, max(n // 8 + 1, 50_000)):
+            part = cells if n <= 50_000 else {name: cells[name][rows] for name in self.names}
+            side_by_side(parallel(partial(self._column, part), self.features, n > 50_000), values[rows])
         check_range(values, self.names)
         return values
 
-    def _column(self, feature: Feature, cells: pl.Series) -> Floats:
+    def _column(self, part: Cells, feature: Feature) -> Floats:
+        cells = part[feature.name]
         if feature.levels is None:
             return as_floats(cells)
         codes = cells.fill_null(MISSING_LEVEL).cast(pl.Enum(feature.levels), strict=False).to_physical()

@@ -8,15 +8,13 @@ from statserve.numerics.arrays import Floats, Matrix, OutMatrix, Vector, kernel
 from statserve.numerics.threads import blocks, parallel
 
 
-def side_by_side(columns: Sequence[Floats]) -> Floats:
-    """`np.column_stack`, in blocks that fit the cache."""
-    out = np.empty((len(columns[0]), len(columns)))
+def side_by_side(columns: Sequence[Floats], out: Floats) -> None:
+    """`np.column_stack` into `out`, in blocks that fit the cache."""
 
     def fill(block: slice) -> None:
         _transpose(np.array([column[block] for column in columns]), out[block])
 
     parallel(fill, blocks(len(out), max(2**18 // len(columns), 1024) + 8))
-    return out
 
 
 def expand(values: Floats, source: Floats, power: Floats, origin: Floats, fill: Floats) -> Floats:

@@ -23,7 +23,9 @@ _REFERENCE = re.compile(rb'\s*\{\s*"dataset"\s*:\s*("[ !#-\[\]-~]*")\s*\}\s*')
 
 def read(service: Service, body: bytes, options: ReadOptions, expected: Expected = None) -> Table:
     if binary_format(body) or (len(body) > LARGE_JSON and is_json(body)):
-        table: Table = service.sandbox.run("statserve.tables.reading:read_table", body, options, expected)
+        # A route's own subclass would have the child import the whole server.
+        plain = ReadOptions.model_construct(**{name: getattr(options, name) for name in ReadOptions.model_fields})
+        table: Table = service.sandbox.run("statserve.tables.reading:read_table", body, plain, expected)
         return table
     # A cell takes 16 bytes as text and 8 as a number, however short it is.
     head = body[:65_536]

@@ -1,7 +1,6 @@
 """Child processes for work that would hold the GIL, or whose memory cannot be known beforehand."""
 
 import os
-import pickle
 import pkgutil
 import queue
 import secrets
@@ -15,9 +14,10 @@ import psutil
 from statserve.control import checkpoint, reserve
 from statserve.errors import Problem, Unusable
 from statserve.jobs.local import processes
+from statserve.operations.handover import discard, packed, unpacked
 from statserve.registry.store import full_disk_refused
 
-RETIRED_ABOVE = 2 * 2**30  # a child that has grown so large is replaced, which gives its memory back
+RETIRED_ABOVE = 2**30  # a child that has grown so large is replaced, which gives its memory back
 
 
 class Sandbox:
@@ -34,15 +34,15 @@ class Sandbox:
         scratch = self._scratch / secrets.token_hex(8)
         try:
             with full_disk_refused():
-                return _unpacked(self._supervise(function, arguments, scratch))
+                return unpacked(self._supervise(function, arguments, scratch))
         finally:
-            scratch.unlink(missing_ok=True)
+            discard(scratch)
 
     def _supervise(self, function: str, arguments: tuple[Any, ...], scratch: Path) -> Any:
         executor, process = self._take()
         try:
             baseline, reserved = process.memory_info().rss, 0
-            future = executor.submit(_call, function, _packed(arguments, scratch), scratch)
+            future = executor.submit(_call, function, packed(arguments, scratch), scratch)
             while not wait([future], timeout=0.02).done:
                 checkpoint()
                 if 2 * (grown := process.memory_info().rss - baseline) > reserved:
@@ -82,29 +82,4 @@ def _child() -> Any:
 
 
 def _call(function: str, arguments: bytes | Path, scratch: Path) -> bytes | Path:
-    return _packed(pkgutil.resolve_name(function)(*_unpacked(arguments)), scratch)
-
-
-def _packed(value: Any, scratch: Path) -> bytes | Path:
-    """A large value passes between the two processes as a file, which is many times quicker than their pipe."""
-    pieces = _Pieces()
-    pickle.dump(value, pieces, protocol=5)
-    if sum(memoryview(piece).nbytes for piece in pieces) < 2**20:
-        return b"".join(pieces)
-    with scratch.open("wb") as file:
-        file.writelines(pieces)
-    return scratch
-
-
-def _unpacked(packed: bytes | Path) -> Any:
-    if isinstance(packed, bytes):
-        return pickle.loads(packed)
-    with packed.open("rb") as file:
-        packed.unlink()
-        return pickle.load(file)
-
-
-class _Pieces(list[Any]):
-    """Takes a pickle without copying its large parts."""
-
-    write = list.append
+    return packed(pkgutil.resolve_name(function)(*unpacked(arguments)), scratch)
