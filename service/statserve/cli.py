@@ -24,6 +24,7 @@ from statserve.errors import Problem
 from statserve.keys import keys_file
 from statserve.registry.store import Store
 from statserve.settings import Settings
+from statserve.values import counted
 
 app = typer.Typer(
     help="A REST service for statistical learning.",
@@ -123,7 +124,8 @@ def _prepared(stack: ExitStack) -> Settings:
         stack.enter_context(FileLock(root / "server.lock").acquire(timeout=1))
     except Timeout:
         _fail(f"Another statserve is using {root}. Stop it, or pass another --data-dir, or --ephemeral.")
-    Store(root).recover()
+    if unlisted := Store(root).recover():
+        typer.echo(f"Moved {counted(len(unlisted), 'file')} that the catalogue does not list to {unlisted[0].parent}.")
     if settings.workers > 1:
         # Counters are mapped files, which on a full disk would crash the workers.
         memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None

@@ -61,12 +61,10 @@ def test_beyond_loopback_keys_are_generated_once_into_a_private_file(tmp_path, m
 
 
 def test_a_replica_predicts_from_exported_files_and_takes_no_writes(api, tmp_path):
-    (tmp_path / "moons.zip").write_bytes(api.get("/v1/models/example-classes/export").content)
+    model = api.fit("example-classes", {"kind": "knn", "k": 15})["id"]
+    (tmp_path / "moons.zip").write_bytes(api.get(f"/v1/models/{model}/export").content)
     with server("--load", tmp_path) as replica:
-        assert (
-            replica.predict("moons", ROW, "probabilities")["probabilities"]
-            == api.predict("example-classes", ROW, "probabilities")["probabilities"]
-        )
+        assert replica.predict("moons", ROW, "probabilities") == api.predict(model, ROW, "probabilities")
         assert "replica" in refusal(replica.delete("/v1/aliases/moons"), 403)
     (tmp_path / "broken.zip").write_bytes(b"PK")
     failed = subprocess.run(

@@ -92,3 +92,9 @@ def test_mlflow_s_error_shape(api, mixed):
     reply = api.post("/mlflow/mixed/invocations", json={"rows": []})
     assert (reply.status_code, reply.json()["error_code"]) == (400, "BAD_REQUEST")
     assert "dataframe_split" in reply.json()["message"]
+
+
+def test_mlflow_answers_every_row_of_a_csv_or_refuses(api):
+    path = "/mlflow/example-classes/invocations"
+    assert len(api.post(path, content="x1,x2\n0,1\n1,0\n\n").json()["predictions"]) == 2
+    assert "after row 1" in api.post(path, content="x1,x2\n0,1\n,\n1,0\n").json()["message"]

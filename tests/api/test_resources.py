@@ -191,3 +191,28 @@ def test_an_alias_guards_its_callers_and_rolls_back(api):
     assert "order" in refusal(api.put("/v1/aliases/guarded", json={"model": reordered}), 409)
     assert api.delete("/v1/aliases/guarded").status_code == 204
     assert refusal(api.post("/v1/models/guarded/predict", json=[{"a": 1}]), 404)
+
+
+def test_an_alias_keeps_its_target_and_every_level_that_callers_send(api):
+    rows = {"shop": list("aabbcc"), "y": [1, 2, 3, 4, 5, 7], "z": [1, 0, 2, 0, 3, 0]}
+    dataset = api.upload(rows)
+    assert api.fit(dataset, OLS, features=["shop"], alias="shops")["levels"] == {"shop": ["a", "b", "c"]}
+    other = api.fit(dataset, OLS, "z", features=["shop"])["id"]
+    assert "'z', not 'y'" in refusal(api.put("/v1/aliases/shops", json={"model": other}), 409)
+    fewer = api.fit(api.upload(rows | {"shop": list("aabbdd")}), OLS, features=["shop"])["id"]
+    assert "'c' in 'shop'" in refusal(api.put("/v1/aliases/shops", json={"model": fewer}), 409)
+    assert api.fit(api.upload(rows | {"shop": list("aabcdd")}), OLS, features=["shop"], alias="shops")
+
+
+@pytest.mark.parametrize("verb", ["predict", "probabilities", "evaluate", "neighbors"])
+def test_a_misspelt_option_is_refused(api, verb):
+    reply = api.post(f"/v1/models/example-classes/{verb}?treshold=0.9", json=[{"x1": 0, "x2": 0, "y": "a"}])
+    assert "treshold" in refusal(reply)
+
+
+def test_text_sent_for_a_number_is_read_as_in_a_file(api, plane):
+    def answer(a, **options):
+        return api.predict(plane, [{"a": a, "colour": "red"}], **options)["predictions"]
+
+    assert answer("1.5") == answer("1,5") == answer("1,500", decimal=",") == approx(answer(1.5))
+    assert "decimal" in refusal(api.post(f"/v1/models/{plane}/predict", json=[{"a": "1,500", "colour": "red"}]))

@@ -85,6 +85,12 @@ def test_the_log_has_each_request_under_its_id(pair):
     assert (entry["route"], entry["status"], entry["code"]) == ("/v1/jobs/{id}", 404, "unknown_job")
 
 
+def test_the_log_has_each_move_of_an_alias(pair):
+    first, second = (pair.fit("example-regression", {"kind": "ols"}, alias="logged")["id"] for _ in range(2))
+    accepted(pair.post("/v1/aliases/logged/rollback", json={"from": second}))
+    assert [entry["model"] for entry in entries(pair) if entry.get("alias") == "logged"] == [first, second, first]
+
+
 def test_when_the_worker_that_owns_the_pool_dies_its_job_runs_again_and_its_processes_end(pair):
     expected = pair.result(pair.submit(MEDIUM))
     job = running(pair, MEDIUM)

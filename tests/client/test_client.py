@@ -81,3 +81,23 @@ def test_importing_it_loads_none_of_the_server():
     code = "import sys, statserve.client; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"fastapi", "numpy", "polars", "numba", "statserve.errors"} & set(loaded)
+
+
+def test_ids_serve_wherever_their_objects_do(client):
+    first = client.fit(client.upload(ROWS).id, "y", alias="by-id")
+    client.move_alias("by-id", client.fit(first["dataset"], "y").id)
+    assert client.roll_back("by-id", client.model("by-id")).id == first.id
+    assert len(client.model("example-classes").predict("example-classes")) == 300
+    spec = {"population": CURVE, "methods": [{"kind": "ols"}], "replicates": 2}
+    job = client.request("POST", "/v1/simulations", json=spec).json()["id"]
+    assert len(client.job(job).result(progress=False)["rows"]) == 1
+
+
+def test_a_bare_list_of_predictions_always_lines_up_with_the_rows(client):
+    model, gappy = client.fit(ROWS, "y"), b"a,colour\n1,red\n,\n2,red\n"
+    with pytest.raises(StatserveError, match="after row 1"):
+        model.predict(gappy)
+    assert model.answer(gappy, keep="a")["keep"] == {"a": [1, 2]}
+    assert model.predict(b"a,colour\n1,red\n\n\n") == approx([12])
+    with pytest.raises(TypeError, match="answer"):
+        model.predict(gappy, keep="a")

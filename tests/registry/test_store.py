@@ -51,6 +51,13 @@ def test_files_with_no_catalogue_are_never_cleared_away(tmp_path):
     assert (tmp_path / "datasets/mine.parquet").exists()
 
 
+def test_files_that_an_older_catalogue_does_not_list_are_set_aside(tmp_path):
+    Store(tmp_path).recover()
+    (tmp_path / "models/m_later.zip").write_bytes(b"whole")
+    assert [path.read_bytes() for path in Store(tmp_path).recover()] == [b"whole"]
+    assert not list(tmp_path.glob("models/*"))
+
+
 def test_a_second_server_exits_and_a_damaged_file_fails_alone(tmp_path):
     with server(data_dir=tmp_path) as api:
         assert "Another statserve" in start(tmp_path)

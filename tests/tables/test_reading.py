@@ -52,7 +52,7 @@ SAME = {
     "footnote as wide as the table": (TEXT + "\nSource: a survey, 2020, 3\n", "footnotes"),
     "total and average": (TEXT + "Total,1214.75,1510\nAverage,404.9,503\n", "total_row"),
     "footnotes": (TEXT + "\nSource: a survey, 2020, table 3, page 4\n* provisional\n", "footnotes"),
-    "empty rows": (TEXT.replace("\nOslo", "\n,,\n  \nOslo") + "\n\n", "empty_rows"),
+    "empty rows": (TEXT.replace("\nOslo", "\n,,\n  \nOslo") + "\n\n", "empty_rows_among_data"),
     "empty columns": ("".join(f",{line},,\n" for line in TEXT.splitlines()), "empty_columns"),
     "total": (TEXT + "Total,1214.75,1510\n", "total_row"),
     "padding": (TEXT.replace(",", " , ").replace("ü", "u\u0308"), None),

@@ -31,7 +31,7 @@ class Rollback(Spec):
 def move_alias(
     context: Ctx, name: Name, body: Annotated[Pointing, Body(examples=[{"model": "example-regression"}])]
 ) -> Alias:
-    """Create or move an alias, atomically. A move that needs new columns, or changes task or classes, is refused."""
+    """Create or move an alias, atomically. A move that would break its callers, as by a new column, is refused."""
     return context.service.aliases.point(name, body.model, body.force)
 
 

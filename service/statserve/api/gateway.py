@@ -36,7 +36,8 @@ class _Call:
         self._received, self._arriving, self.status = 0, True, 0
 
     def check_size(self, size: int) -> None:
-        limits().check(self._limit, size, "bytes in the body", "Send less, or compress it as Parquet.", TooLarge)
+        remedy = "Send less." if self._limit == "max_spec_bytes" else "Send less, or compress the rows as Parquet."
+        limits().check(self._limit, size, "bytes in the body", remedy, TooLarge)
 
     async def receive(self) -> Message:
         if not self._arriving:

@@ -18,6 +18,7 @@ from statserve.numerics.arrays import Floats
 from statserve.operations import rows
 from statserve.operations.service import Service
 from statserve.tables.documents import parse
+from statserve.tables.margins import GAP
 from statserve.tables.reading import is_json
 from statserve.tables.table import ReadOptions, Table
 from statserve.values import Note
@@ -35,7 +36,10 @@ class Invocation:
         return model.reader.read(_native(model, body))
 
     def table(self, service: Service, model: Model[Any], body: bytes) -> Table:
-        return rows.read(service, _native(model, body), ReadOptions(), model.recipe.inputs)
+        table = rows.read(service, _native(model, body), ReadOptions(), model.recipe.inputs)
+        if gap := next((note for note in table.notes if note.code == GAP), None):  # this reply cannot carry a note
+            raise Unusable(GAP, f"The predictions would not line up with the rows. {gap.message} Remove or fill it.")
+        return table
 
     def reply(self, model: Model[Any], outputs: dict[str, Any], table: Table | None, notes: list[Note]) -> Response:
         return json_reply(

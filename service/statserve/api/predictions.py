@@ -45,6 +45,9 @@ class Cut(Value):
 
 class Copying(Value):
     keep: str | None = Field(None, description="Input columns to copy into the reply, such as `id,region`.")
+
+
+class Unseen(Value):
     unseen: Literal["refuse", "average"] = Field("refuse", description="For a level that training did not see.")
 
 
@@ -54,10 +57,14 @@ class Intervals(Value):
 
 
 class EvaluateOptions(ReadOptions, Cut):
+    unseen: Literal["average"] = Field("average", description="A new level always counts, as in a held-out row.")
+
+
+class NeighborOptions(ReadOptions, Unseen):
     pass
 
 
-class ProbabilityOptions(ReadOptions, Cut, Copying):
+class ProbabilityOptions(ReadOptions, Cut, Unseen, Copying):
     pass
 
 
@@ -214,13 +221,13 @@ async def evaluate(request: Request, context: Ctx, ref: Ref, options: Annotated[
     "/neighbors", response_model=Neighbors, openapi_extra=documented(json_rows(examples.ROWS, stored=True) | FILE)
 )
 async def neighbors(
-    request: Request, context: Ctx, ref: ClassifierRef, options: Annotated[ReadOptions, Query()]
+    request: Request, context: Ctx, ref: ClassifierRef, options: Annotated[NeighborOptions, Query()]
 ) -> Response:
     """For a `knn` model, the training rows behind each prediction, with their distances and weights."""
 
     def search(model: Model[Any], body: bytes) -> tuple[dict[str, Any], list[Note]]:
         table = _table(request, body, options, model.recipe.inputs)
-        values, notes = predicting.values_of(model, table)
+        values, notes = predicting.values_of(model, table, options.unseen == "average")
         return {"neighbors": in_pieces(predicting.neighbors(model, values))}, table.notes + notes
 
     return await _answer(request, context, ref, search)

@@ -112,7 +112,7 @@ def _sentence(error: Any, field: str) -> str:
         case "json_invalid":
             return f"The body is not valid JSON at character {error['loc'][-1]}: {error['ctx']['error']}."
         case "extra_forbidden":
-            return f"{field} is not a known field; /docs lists them."
+            return f"{field} is not a known {'option' if error['loc'][0] == 'query' else 'field'}; /docs lists them."
         case "missing":
             return f"{field} is required."
     given = error.get("input")

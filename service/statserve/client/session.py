@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ import httpx
 from tqdm.auto import tqdm
 
 from statserve.client.bodies import ARROW, Rows, as_json, body, is_frame
-from statserve.client.errors import JobFailed, checked
+from statserve.client.errors import JobFailed, StatserveError, checked
 
 Json = dict[str, Any]
 MethodSpec = str | Mapping[str, Any]
@@ -42,7 +43,8 @@ class Client:
     def request(
         self, method: str, path: str, content: bytes | None = None, accept: str = "*/*", /, **query: Any
     ) -> httpx.Response:
-        """Any call of the API. A problem is raised as StatserveError."""
+        """Any call of the API. `json` is a body, and other keywords are the query. A problem is a StatserveError."""
+        content = as_json(query.pop("json")) if "json" in query else content
         query = {name: value for name, value in query.items() if value is not None}
 
         def send() -> httpx.Response:
@@ -76,8 +78,11 @@ class Client:
         """By id or alias. It asks the server nothing yet, so a predict key is enough. It follows an alias."""
         return Model(self, {"id": ref})
 
+    def job(self, job_id: str) -> "Job":
+        return Job(self, self.request("GET", f"/v1/jobs/{quote(job_id, safe='')}").json())
+
     def fit(self, data: "Dataset | Rows", target: str, method: MethodSpec = "ols", **spec: Any) -> "Model":
-        """`data` is a Dataset, or anything that `upload` takes. `spec` has a fit's other fields, such as `test`."""
+        """`data` is a Dataset, its id, or what `upload` takes. `spec` has a fit's other fields, such as `test`."""
         return Model(
             self, self._post("/v1/models", dataset=self._stored(data), target=target, method=_method(method), **spec)
         )
@@ -104,19 +109,21 @@ class Client:
     def import_model(self, path: str | os.PathLike[str], alias: str | None = None) -> "Model":
         return Model(self, self.request("POST", "/v1/models/import", Path(path).read_bytes(), alias=alias).json())
 
-    def move_alias(self, name: str, model: "Model", force: bool = False) -> None:
-        self.request("PUT", f"/v1/aliases/{quote(name, safe='')}", as_json({"model": model.id, "force": force}))
+    def move_alias(self, name: str, model: "Model | str", force: bool = False) -> None:
+        ref = model if isinstance(model, str) else model.id
+        self.request("PUT", f"/v1/aliases/{quote(name, safe='')}", json={"model": ref, "force": force})
 
-    def roll_back(self, name: str, expected: "Model") -> "Model":
+    def roll_back(self, name: str, expected: "Model | str") -> "Model":
         """Undo the alias's move to `expected`, and return the model that it points at again."""
-        return self.model(self._post(f"/v1/aliases/{quote(name, safe='')}/rollback", **{"from": expected.id})["model"])
+        model_id = expected if isinstance(expected, str) else expected["id"]
+        return self.model(self._post(f"/v1/aliases/{quote(name, safe='')}/rollback", **{"from": model_id})["model"])
 
     def _post(self, path: str, /, **spec: Any) -> Json:
-        reply: Json = self.request("POST", path, as_json(spec)).json()
+        reply: Json = self.request("POST", path, json=spec).json()
         return reply
 
     def _stored(self, data: "Dataset | Rows") -> str:
-        return data.id if isinstance(data, Dataset) else self.upload(data).id
+        return _dataset_id(data) or self.upload(data).id
 
 
 class _Resource(Mapping[str, Any]):
@@ -173,18 +180,30 @@ class Model(_Resource):
     _collection = "models"
 
     def predict(self, rows: Dataset | Rows, **options: Any) -> list[Any]:
-        if not is_frame(rows):
-            return list(self._ask("predict", rows, options)["predictions"])
-        import polars as pl
+        """One prediction for each row."""
+        if options.keys() & {"keep", "interval"}:
+            raise TypeError("predict returns only the predictions. For keep or interval, call answer.")
+        if is_frame(rows):
+            import polars as pl
 
-        reply = self._call("POST", "/predict", body(rows), ARROW, **options)
-        return pl.read_ipc_stream(reply.content)["prediction"].to_list()
+            reply = self._call("POST", "/predict", body(rows), ARROW, **options)
+            return pl.read_ipc_stream(reply.content)["prediction"].to_list()
+        answer = self.answer(rows, **options)
+        for note in answer.get("notes", ()):
+            if note["code"] == "empty_rows_among_data":
+                remedy = "The predictions would not line up with the file. Remove or fill it, or call answer."
+                raise StatserveError(note["code"], f"{note['message']} {remedy}")
+        return list(answer["predictions"])
+
+    def answer(self, rows: Dataset | Rows, **options: Any) -> Json:
+        """The whole reply: `{model, predictions}`, with any `notes` and `keep`."""
+        return self._ask("predict", rows, options)
 
     def intervals(
         self, rows: Dataset | Rows, level: float = 0.95, interval: str = "prediction", **options: Any
     ) -> Json:
         """`{predictions, lower, upper}`."""
-        return self._ask("predict", rows, options | {"interval": interval, "level": level})
+        return self.answer(rows, interval=interval, level=level, **options)
 
     def probabilities(self, rows: Dataset | Rows, **options: Any) -> Json:
         """`{classes, probabilities, predictions}`."""
@@ -210,7 +229,7 @@ class Model(_Resource):
         self._save(f"/plots/{name}{Path(path).suffix}", path)
 
     def _ask(self, verb: str, rows: Dataset | Rows, options: Json) -> Json:
-        content = as_json({"dataset": rows.id}) if isinstance(rows, Dataset) else body(rows)
+        content = as_json({"dataset": stored}) if (stored := _dataset_id(rows)) else body(rows)
         reply: Json = self._call("POST", f"/{verb}", content, **options).json()
         return reply
 
@@ -241,6 +260,12 @@ class Job(_Resource):
     def save_plot(self, path: str | os.PathLike[str]) -> None:
         """As SVG or PNG, by the path's suffix."""
         self._save(f"/plot{Path(path).suffix}", path)
+
+
+def _dataset_id(data: Dataset | Rows) -> str | None:
+    if isinstance(data, str) and re.fullmatch(r"ds_[0-9a-f]{16}|example-(regression|classes)", data):
+        return data
+    return data.id if isinstance(data, Dataset) else None
 
 
 def _method(method: MethodSpec) -> Mapping[str, Any]:

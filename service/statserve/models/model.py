@@ -56,6 +56,7 @@ class ModelInfo(Value):
     target: str
     features: list[str]
     inputs: dict[str, ColumnType] = Field(description="The columns that a prediction needs.")
+    levels: dict[str, list[str]] = Field({}, description="What each category among them may be.")
     classes: list[Label] | None = None
     method: Setting = Field(description="As fitted, with every form of its complexity.")
     n_train: int
@@ -147,7 +148,8 @@ class Model(Generic[P]):
         return [name for name, does in applies.items() if does]
 
     def identified(self, model_id: str) -> "Model[P]":
-        return replace(self, info=self.info.model_copy(update={"id": model_id, "plots": self.plots}))
+        facts = {"id": model_id, "plots": self.plots, "levels": self.recipe.levels}
+        return replace(self, info=self.info.model_copy(update=facts))
 
     def check(self) -> None:
         """Raise ValueError unless the parts agree, so that no kernel or picture can go wrong on them."""

@@ -58,6 +58,14 @@ class Recipe:
         """The columns that a prediction needs."""
         return {name: self.types[name] for name in self.derivations.sources(self.names)}
 
+    @property
+    def levels(self) -> dict[str, list[str]]:
+        return {
+            feature.name: [level for level in feature.levels if level != MISSING_LEVEL]
+            for feature in self.features
+            if feature.levels
+        }
+
     def cells(self, table: Table, with_target: bool = False) -> dict[str, pl.Series]:
         """The features, and perhaps the target, found by name and read as their training types."""
         wanted = [*self.names, self.target] if with_target else self.names

@@ -1,5 +1,6 @@
 """Making models: by fitting, or from a file."""
 
+import re
 import sqlite3
 from typing import Any
 
@@ -9,7 +10,7 @@ from statserve.models.fitting import FitSpec, fit_model
 from statserve.models.model import Model, ModelInfo
 from statserve.models.specs import Study
 from statserve.operations.service import Service
-from statserve.registry.aliases import check_name
+from statserve.registry.aliases import check_name, log_move
 from statserve.registry.store import new_id
 from statserve.tables.table import Table
 
@@ -32,11 +33,13 @@ def fit(service: Service, spec: FitSpec, job_id: str | None = None, model_id: st
     return _commit(service, fit_model(model_id or new_id("m"), table, spec, test_table), spec.alias, job_id)
 
 
-def import_model(service: Service, content: bytes, alias: str | None) -> ModelInfo:
+def import_model(service: Service, content: bytes, alias: str | None, keep_id: bool = False) -> ModelInfo:
     if alias is not None:
         check_name(alias)
     reserve(5 * len(content))
-    return _commit(service, archive.load(content).identified(new_id("m")), alias, None)
+    model = archive.load(content)
+    kept = keep_id and re.fullmatch(r"m_[0-9a-f]{16}", model.info.id) and not service.models.find(model.info.id)
+    return _commit(service, model.identified(model.info.id if kept else new_id("m")), alias, None)
 
 
 def _commit(service: Service, model: Model[Any], alias: str | None, job_id: str | None) -> ModelInfo:
@@ -50,4 +53,6 @@ def _commit(service: Service, model: Model[Any], alias: str | None, job_id: str 
             raise Cancelled
 
     service.models.add(model, together)
+    if alias is not None:
+        log_move(alias, model.info.id)
     return model.info

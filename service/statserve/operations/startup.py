@@ -1,5 +1,7 @@
 """What a store holds before the first request: the examples, and a replica's models."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 from filelock import FileLock
@@ -22,12 +24,21 @@ def stock(service: Service) -> None:
             if not service.models.find(example):
                 spec = {"dataset": example, "target": "y", "method": method, "test": {"fraction": 0.2}}
                 fit(service, FitSpec.model_validate(spec), model_id=example)
-        for path in sorted(service.settings.load.iterdir()) if service.settings.load else ():
-            if path.is_file() and not path.name.startswith(".") and not service.models.find(path.stem):
-                try:
-                    import_model(service, path.read_bytes(), path.stem)
-                except Problem as problem:
-                    raise Unusable(problem.code, f"{path}: {problem.detail}") from None
+        if service.settings.load:
+            _load(service, service.settings.load)
+
+
+def _load(service: Service, folder: Path) -> None:
+    """Models keep their ids, so that every replica names the same one in its replies."""
+    paths = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
+    if not paths:
+        raise Unusable("no_models", f"{folder} has no model files. Export some into it.")
+    for path in paths:
+        try:
+            if not service.models.find(path.stem):
+                import_model(service, path.read_bytes(), path.stem, keep_id=True)
+        except Problem as problem:
+            raise Unusable(problem.code, f"{path}: {problem.detail}") from None
 
 
 def _example(name: str) -> pl.DataFrame:

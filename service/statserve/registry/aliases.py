@@ -1,5 +1,6 @@
 """Names that point at models, with the history of their moves."""
 
+import logging
 import re
 import sqlite3
 
@@ -47,7 +48,9 @@ class Aliases:
         check_name(name)
         with self._store.transaction() as db:
             self.move(db, name, self._models.info(ref), force)
-            return self.get(name)
+            alias = self.get(name)
+        log_move(name, alias.model)
+        return alias
 
     def move(self, db: sqlite3.Connection, name: str, model: ModelInfo, force: bool = False) -> None:
         """Within a transaction."""
@@ -75,7 +78,9 @@ class Aliases:
                 raise Conflict("no_history", f"{name} has no earlier model that still exists. PUT it to another.")
             db.execute("DELETE FROM moves WHERE name = ? AND seq > ?", (name, seq))
             db.execute("UPDATE aliases SET model = ? WHERE name = ?", (model, name))
-            return self.get(name)
+            alias = self.get(name)
+        log_move(name, alias.model)
+        return alias
 
     def delete(self, name: str) -> None:
         with self._store.transaction(freeing=True) as db:
@@ -84,9 +89,15 @@ class Aliases:
             db.execute("DELETE FROM moves WHERE name = ?", (name,))
 
 
+def log_move(name: str, model_id: str) -> None:
+    """Once it is committed. A rollback takes moves out of the history, but not out of the log."""
+    logging.getLogger(__name__).info("alias moved", extra={"facts": {"alias": name, "model": model_id}})
+
+
 def check_name(name: str) -> None:
-    resembles_id = re.match(r"(m|ds|job)_", name) or name in (*EXAMPLES, "import")
-    if resembles_id or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+    if name in (*EXAMPLES, "import"):
+        raise Unusable("invalid_alias", f"{quoted(name)} cannot be an alias, as /v1/models/{name} is taken.")
+    if re.match(r"(m|ds|job)_", name) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
         raise Unusable(
             "invalid_alias",
             f"{quoted(name)} cannot be an alias. Use up to 64 letters, digits and _ . -, starting with a letter or"
@@ -101,6 +112,11 @@ def _breach(old: ModelInfo, new: ModelInfo) -> str | None:
         return f"does {new.task}, not {old.task}"
     if new.classes != old.classes:
         return f"has the classes {listed(new.classes or ())}, not {listed(old.classes or ())}"
+    if new.target != old.target:
+        return f"predicts {quoted(new.target)}, not {quoted(old.target)}"
+    for name, levels in new.levels.items():
+        if lost := set(old.levels.get(name, ())) - set(levels):
+            return f"would refuse {listed(sorted(lost))} in {quoted(name)}, which its training did not see"
     if len(new.inputs) == len(old.inputs) and list(new.inputs) != list(old.inputs):
         return f"takes its columns in another order, so tensors would be misread (it was {listed(old.inputs)})"
     return None

@@ -58,8 +58,11 @@ class Store:
         self.root, self.scratch = root, root / "tmp"
         self._local = threading.local()
 
-    def recover(self) -> None:
-        """Create or check the store, and remove what a crash left behind. Call it before any worker starts."""
+    def recover(self) -> list[Path]:
+        """Create or check the store, and clear up after a crash. Call it before any worker starts.
+
+        Files that the catalogue does not list are set aside and returned, as it may be an older one from a backup.
+        """
         (version,) = self.db.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             detail = f"{self.root} has store format {version}, and this statserve reads up to {VERSION}. Upgrade it."
@@ -74,15 +77,18 @@ class Store:
             self.db.executescript(_SCHEMA)
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir(mode=0o700)
+        unlisted = []
         for kind, suffix in _SUFFIXES.items():
             (self.root / kind).mkdir(exist_ok=True)
             known = {item for (item,) in self.db.execute(f"SELECT id FROM {kind}")}
             for path in (self.root / kind).glob(f"*{suffix}"):
                 if path.stem not in known:
-                    path.unlink()
+                    (self.root / "unlisted").mkdir(exist_ok=True)
+                    unlisted.append(path.replace(self.root / "unlisted" / path.name))
         _sync(self.root)
         if shutil.disk_usage(self.root).free > 8 * _BALLAST:
             (self.scratch / "ballast").write_bytes(bytes(_BALLAST))
+        return unlisted
 
     @property
     def db(self) -> sqlite3.Connection:
@@ -107,9 +113,10 @@ class Store:
     def require_room(self, size: int = 0) -> None:
         free, floor = shutil.disk_usage(self.root).free, limits().min_free_disk_bytes
         if free - size < floor:
+            needed = f", this needs {size:,}," if size else ""
             raise NoRoom(
                 "disk_full",
-                f"{size:,} more bytes would leave less than {floor:,} of the {free:,} free on disk"
+                f"The disk has {free:,} bytes free{needed} and {floor:,} must stay free"
                 " (STATSERVE_MIN_FREE_DISK_BYTES). Delete datasets, models or jobs.",
             )
 

@@ -114,7 +114,10 @@ class _Inputs(Mapping[str, Floats]):
 
 class _Formula(Known):
     dimension: Count | Many[Count] = 1
-    inputs: Annotated[Uniform | Normal, Field(discriminator="kind")] = Uniform(kind="uniform")
+    # A factory keeps the default out of OpenAPI, where client generators cannot take an object.
+    inputs: Uniform | Normal = Field(
+        default_factory=lambda: Uniform(kind="uniform"), discriminator="kind", description="Default: uniform on ±1."
+    )
 
     @property
     def dimensions(self) -> list[int]:

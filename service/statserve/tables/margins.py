@@ -7,7 +7,10 @@ import polars as pl
 
 from statserve.tables.cells import is_word, shown
 from statserve.tables.numbers import reading
+from statserve.tables.table import first
 from statserve.values import Note, counted
+
+GAP = "empty_rows_among_data"
 
 _FOOTNOTE = re.compile(r"(?i)[#*†]+ |©|```|(?:sources?|notes?|quelle)\s*\d*\s*[:.]|\(?\d+ rows")
 _TOTAL = re.compile(r"(?i)(?:grand |overall )?(?:totals?|sum|summe|gesamt|totaal|totale)(?:\s*[:(].*| \d{4})?")
@@ -31,7 +34,10 @@ def without_margins(frame: pl.DataFrame, ragged: Collection[int]) -> tuple[pl.Da
             Note(code="footnotes", message=f"Left out {counted(len(remarks), 'row')} below the table: {text}.")
         )
     if empty := int(blank.sum()):
-        notes.append(Note(code="empty_rows", message=f"Left out {counted(empty, 'empty row')}."))
+        gap = first(blank[:end] & (~blank[:end]).cum_max() & (~blank[:end]).cum_max(reverse=True))
+        where = "" if gap is None else f", the first among the data after row {int((~blank[:gap]).sum()):,}"
+        message = f"Left out {counted(empty, 'empty row')}{where}."
+        notes.append(Note(code="empty_rows" if gap is None else GAP, message=message))
     return frame[:end].filter(~blank[:end]) if empty else frame[:end], end, notes
 
 

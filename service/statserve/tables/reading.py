@@ -29,7 +29,7 @@ _FOREIGN = {
     rb"\x1f\x8b|BZh\d1AY|\x28\xb5\x2f\xfd|\xfd7zXZ|7z\xbc\xaf|x[\x01\x5e\x9c\xda][\x00-\x08\x80-\xff]": "compressed",
     rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml|table)": "HTML or XML",
 }
-_JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]\d"])')
+_JSON = re.compile(rb'\s*(?:\{\s*(?:["}]|\Z)|\[\s*[\[{\]\d"])')
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(?:date|datum)(?![a-z])")
 _ACCEPTED = "Send CSV or other delimited text, xlsx, Parquet, Arrow IPC, JSON or JSON Lines."
 

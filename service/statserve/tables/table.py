@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, cast
 
 import polars as pl
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from statserve.errors import Unusable
 from statserve.values import Note, Value, listed, quoted
@@ -20,6 +20,8 @@ _TYPE_ENTRY = re.compile(r"(.+?):\s*(number|category|boolean|date)\s*(?:,|$)")
 
 class ReadOptions(Value):
     """What settles an ambiguous file. Most files need none of them."""
+
+    model_config = ConfigDict(extra="forbid")
 
     sheet: str | None = Field(None, description="A workbook's sheet. Default: the first with data.")
     header_row: int | None = Field(None, ge=0, le=10_000, description="The row of column names, from 1; 0 for none.")

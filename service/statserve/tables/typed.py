@@ -42,12 +42,17 @@ def read_columnar(data: bytes, kind: str, options: ReadOptions, expected: Expect
 def table_of(
     frame: pl.DataFrame, options: ReadOptions, expected: Expected, untyped: Collection[str], notes: list[Note]
 ) -> Table:
-    """Keep each column's type, unless it is `untyped` or `types` asks for another."""
+    """Keep each column's type, unless it is `untyped`, is text where a number is expected, or `types` differs."""
     columns = {cells.name: _plain(cells) for cells in frame.get_columns()}
     forced = options.types_among(columns)
-    wanted = {found: kind for name, kind in (expected or {}).items() if (found := match(name, untyped))}
-    retyped = {*untyped, *(name for name, kind in forced.items() if kind != type_of(columns[name].dtype))}
-    typist = Typist(options, wanted, ".")
+    inputs = {found: kind for name, kind in (expected or {}).items() if (found := match(name, columns))}
+    wanted = {
+        name: kind
+        for name, kind in inputs.items()
+        if name in untyped or (kind == "number" and columns[name].dtype == pl.String)
+    }
+    retyped = {*untyped, *wanted, *(name for name, kind in forced.items() if kind != type_of(columns[name].dtype))}
+    typist = Typist(options, wanted, usual_mark=None)
     if retyped:
         text = pl.DataFrame([as_text(cells) for name, cells in columns.items() if name in retyped])
         columns |= {cells.name: cells for cells in typist.columns(text, forced)}
