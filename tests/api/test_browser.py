@@ -27,7 +27,7 @@ def execute(page, operation, ref=None, body=None, file=None):
     with page.expect_response(lambda reply: "/v1/" in reply.url) as sent:
         block.get_by_role("button", name="Execute").click()
     expect(block.locator(".live-responses-table .response .response-col_status")).to_contain_text("20")
-    return sent.value.json()
+    return sent.value.json() if "json" in sent.value.headers["content-type"] else sent.value.text()
 
 
 def test_upload_fit_predict_simulate_and_report(tmp_path):
@@ -53,6 +53,10 @@ def test_upload_fit_predict_simulate_and_report(tmp_path):
         )
         assert execute(page, "predict", ref=model["id"], body=[{"spend": 3}])["predictions"] == pytest.approx([7])
         job = execute(page, "simulate")
+        assert "<h1>" in execute(page, "report_model", ref=model["id"])
+        with page.expect_download() as saving:
+            page.locator("[id$='-report_model'] .download-contents").click()
+        assert saving.value.suggested_filename.endswith(".html")
 
         page.goto(api.url + model["links"]["report"])
         expect(page.locator("h1")).to_have_text("Predicting <b>sales</b> with ols")

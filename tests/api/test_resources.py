@@ -1,6 +1,7 @@
 import io
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
@@ -86,6 +87,8 @@ def test_kept_columns_are_copied_as_they_were_written(api, plane):
     rows = b"id,code,day,a,colour\n1,1.10,01/02/2024,3,red\n2,1.1,T,0,red\n"
     reply = accepted(api.post(f"/v1/models/{plane}/predict?keep=id,code,day", content=rows))
     assert reply["keep"] == {"id": [1, 2], "code": ["1.10", "1.1"], "day": ["01/02/2024", "T"]}
+    everything = accepted(api.post(f"/v1/models/{plane}/predict?keep=*", content=rows))["keep"]
+    assert everything == reply["keep"] | {"a": [3, 0], "colour": ["red", "red"]}
 
 
 def test_a_large_body_gives_every_prediction_in_order(api, plane):
@@ -216,3 +219,17 @@ def test_text_sent_for_a_number_is_read_as_in_a_file(api, plane):
 
     assert answer("1.5") == answer("1,5") == answer("1,500", decimal=",") == approx(answer(1.5))
     assert "decimal" in refusal(api.post(f"/v1/models/{plane}/predict", json=[{"a": "1,500", "colour": "red"}]))
+
+
+def test_a_derived_column_that_nothing_uses_is_noted(api):
+    derived = {"square": "x1^2", "cube": "square * x1", "idle": "x2^2"}
+    (note,) = api.fit("example-regression", OLS, features=["cube"], derived=derived)["notes"]
+    assert "not listed: 'idle'." in note["message"]
+
+
+def test_intervals_say_when_errors_grow_with_the_prediction(api):
+    x, noise = np.linspace(1, 10, 300), np.random.default_rng(0).normal(size=300)
+    even, fanning = (api.fit(api.upload({"x": x.tolist(), "y": (3 * x + noise * sd).tolist()}), OLS) for sd in (1, x))
+    assert "notes" not in api.predict(even["id"], [{"x": 1}], interval="prediction")
+    (note,) = api.predict(fanning["id"], [{"x": 1}], interval="prediction")["notes"]
+    assert "highest fifth" in note["message"]

@@ -86,5 +86,5 @@ def test_any_file_is_refused_or_works(file, data):
     except Unusable:
         return
     model.warm()
-    assert all(model_charts.CHARTS[name](model).panels for name in model.plots)
+    assert all(model_charts.model_chart(model, name).panels for name in model.plots)
     assert "m_1" in pages.model_page(model, None, [])

@@ -137,3 +137,14 @@ def test_a_comparison_warns_of_a_leak():
     rows = Table(awkward().with_columns(leak=2 * pl.col("y")))
     spec = ComparisonSpec.model_validate({"dataset": "ds_0", "target": "y", "methods": [{"kind": "ols"}]})
     assert [note["code"] for note in run(Contest.of(rows, spec, None))["notes"]] == ["possible_leak"]
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_a_comparison_says_when_no_method_beats_using_no_features(classify):
+    x, y = np.random.default_rng(0).normal(size=(2, 90))
+    y, part = (y > 0.5) * 1.0 if classify else y, np.arange(90) % 3
+    rows = Table(pl.DataFrame({"x": x, "y": y > 0 if classify else y, "part": part}))
+    spec = {"dataset": "ds_0", "target": "y", "methods": [{"kind": "knn", "k": 2}], "cv": {"column": "part"}}
+    result = run(Contest.of(rows, ComparisonSpec.model_validate(spec), None))
+    assert result["baseline"] == approx(np.mean([(y[part == k] - y[part != k].mean()) ** 2 for k in range(3)]))
+    assert result["notes"][-1]["code"] == "no_better_than_baseline"

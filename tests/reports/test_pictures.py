@@ -80,7 +80,7 @@ def test_jobs_draw_what_was_swept(api, path, spec, words):
 
 def test_the_marked_points_are_the_right_ones():
     result = simulate(population=CURVE, methods=[{"kind": "knn", "k": [40, 1, 10]}], replicates=20)
-    (panel,) = job_charts.result_chart(result, None).panels
+    (panel,) = job_charts.result_chart(result, {"population": CURVE}, None).panels
     best = min(result["rows"], key=lambda row: row["test_error"])
     assert [(mark.x, mark.y) for mark in panel.marks if isinstance(mark, Points)] == [
         ([best["method"]["k"]], [best["test_error"]])

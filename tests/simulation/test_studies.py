@@ -45,7 +45,7 @@ def test_3_least_squares_wins_on_a_line_and_knn_on_a_curve_in_few_dimensions(stu
     assert (line("test_error", "ols") < line("test_error", "knn")).all()
     ratios = curve("test_error", "knn") / curve("test_error", "ols")
     assert ratios[0] < 0.3
-    assert ratios[-1] > 0.95
+    assert (ratios[-2:] > 1.2).all()
 
 
 def test_4_knn_is_consistent_only_if_k_grows(study):
@@ -73,7 +73,8 @@ def test_6_knn_nears_the_bayes_error_and_linear_rules_do_not(study):
 
 def test_7_dimension_hurts_probabilities_but_leaves_the_usual_decision_right(study):
     figures = study("probabilities")
-    assert figures("probability_mse")[-1] > 30 * figures("probability_mse")[0]
+    assert np.ptp(figures("bayes_error")) == 0
+    assert figures("probability_mse")[-1] > 80 * figures("probability_mse")[0]
     assert figures("test_error")[-1] < 2.2 * figures("test_error")[0]
     assert figures("bias").max() < 0.005
 

@@ -43,7 +43,9 @@ Upload a table, fit a model, predict, and see how wrong it will be. Open a call,
 
 1. **Upload** a file with `POST /v1/datasets`, or use `example-regression` or `example-classes`.
 2. **Fit** with `POST /v1/models`: put the dataset's `id` and your target into an example.
-3. **Predict** with `POST /v1/models/{ref}/predict`, giving the model's `id`.
+   Unsure of the method? `POST /v1/comparisons` ranks several.
+3. **Predict** with `POST /v1/models/{ref}/predict`, giving the model's `id`. For a spreadsheet, set the reply's
+   **Media type** to `text/csv`.
 4. **Look**: add a reply's `links.report` to this server's address. Here is
    [an example model's](/v1/models/example-classes/report).
 

@@ -99,7 +99,7 @@ STUDIES = _named(
     curse_wide=("2a. The curse of dimension: 1-NN on exp(−‖x‖²) at the origin", _curse("exp(-sum(x^2))")),
     curse_narrow=("2b. The curse of dimension: 1-NN on exp(−8‖x‖²) at the origin", _curse("exp(-8*sum(x^2))")),
     linear_truth=("3a. Least squares against KNN as dimension grows: a linear truth", _dimensions("2*x1")),
-    curved_truth=("3b. Least squares against KNN as dimension grows: a curved truth", _dimensions("sin(5*x1)")),
+    curved_truth=("3b. Least squares against KNN as dimension grows: a curved truth", _dimensions("2*sin(3*x1)")),
     consistency=(
         "4. KNN approaches the regression function as n and k grow, with k/n → 0",
         {

@@ -30,6 +30,7 @@ _INERT = {
     "x-content-type-options": "nosniff",
     "content-security-policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'",
 }
+_PAGE = _INERT | {"content-type": "text/html"}  # with a charset after it, Swagger UI would download it as .txt
 
 
 @router.get("/models/{ref}/plots/{name}.{format}", response_class=Response, responses=_IMAGES)
@@ -48,7 +49,7 @@ async def plot_model(
             raise NotFound(
                 "unknown_plot", f"This model has no plot {quoted(name)}. It has {listed(model.plots) or 'none'}."
             )
-        return model_charts.CHARTS[name](model)
+        return model_charts.model_chart(model, name)
 
     return await _picture(request, context, chart, format)
 
@@ -56,13 +57,18 @@ async def plot_model(
 @router.get("/models/{ref}/report", response_class=HTMLResponse)
 async def report_model(request: Request, context: Ctx, ref: Ref) -> Response:
     """One self-contained page with the model's data, notes, coefficients, errors and plots. Save it to keep it."""
-    return HTMLResponse(await offload(request, lambda: _model_page(context, ref), context.drawing), headers=_INERT)
+    return HTMLResponse(await offload(request, lambda: _model_page(context, ref), context.drawing), headers=_PAGE)
 
 
 @router.get("/jobs/{id}/plot.{format}", response_class=Response, responses=_IMAGES)
 async def plot_job(request: Request, context: Ctx, id: str, format: Format, x: Axis = None) -> Response:
     """A simulation's terms against what was swept, or a comparison's ranking."""
-    return await _picture(request, context, lambda: job_charts.result_chart(result_of(context.service, id), x), format)
+
+    def chart() -> Chart:
+        result = result_of(context.service, id)
+        return job_charts.result_chart(result, orjson.loads(context.service.ledger.spec(id)), x)
+
+    return await _picture(request, context, chart, format)
 
 
 @router.get("/jobs/{id}/fits.{format}", response_class=Response, responses=_IMAGES)
@@ -90,19 +96,19 @@ async def report_job(request: Request, context: Ctx, id: str) -> Response:
         if job.kind == "fit":
             return _model_page(context, orjson.loads(service.ledger.result(id))["id"])
         result = result_of(service, id)
-        charts = [job_charts.result_chart(result, None)] + (
+        charts = [job_charts.result_chart(result, spec, None)] + (
             [job_charts.fits_chart(result)] if result.get("curves") else []
         )
         return pages.job_page(job, spec, result, [(chart, _draw(context, chart, "svg")) for chart in charts])
 
     lane = context.drawing if job.status == "succeeded" else context.light
-    return HTMLResponse(await offload(request, page, lane), headers=_INERT)
+    return HTMLResponse(await offload(request, page, lane), headers=_PAGE)
 
 
 def _model_page(context: Context, ref: str) -> str:
     model, datasets = context.service.models.get(ref), context.service.datasets
     dataset = datasets.info(model.info.dataset) if datasets.exists(model.info.dataset) else None
-    charts = [model_charts.CHARTS[name](model) for name in model.plots]
+    charts = [model_charts.model_chart(model, name) for name in model.plots]
     return pages.model_page(model, dataset, [(chart, _draw(context, chart, "svg")) for chart in charts])
 
 

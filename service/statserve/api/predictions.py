@@ -44,7 +44,7 @@ class Cut(Value):
 
 
 class Copying(Value):
-    keep: str | None = Field(None, description="Input columns to copy into the reply, such as `id,region`.")
+    keep: str | None = Field(None, description="Columns to copy into the reply, such as `id,region`, or `*` for all.")
 
 
 class Unseen(Value):
@@ -53,7 +53,7 @@ class Unseen(Value):
 
 class Intervals(Value):
     interval: Literal["prediction", "confidence"] | None = Field(None, description="Adds `lower` and `upper`.")
-    level: float = Field(0.95, gt=0, lt=1)
+    level: float = Field(0.95, gt=0, lt=1, description="Of the `interval`.")
 
 
 class EvaluateOptions(ReadOptions, Cut):
@@ -124,8 +124,11 @@ class Native:
 
     def table(self, service: Service, model: Model[Any], body: bytes) -> Table:
         inputs = model.recipe.inputs
-        copied = [name for name in (self._options.keep or "").split(",") if name and not match(name, inputs)]
         self._from_text = not (binary_format(body) in ("Parquet", "Arrow", "Arrow stream") or is_json(body))
+        names = (self._options.keep or "").split(",")
+        if names == ["*"]:
+            names = _table(self._request, body, self._options, inputs).frame.columns if self._from_text else []
+        copied = [name for name in names if name and not match(name, inputs)]
         as_written: dict[str, ColumnType] = dict.fromkeys(copied, "category")
         return _table(self._request, body, self._options, as_written | inputs)
 
@@ -146,7 +149,7 @@ class Native:
 
     def _kept(self, frame: pl.DataFrame) -> list[pl.Series]:
         keep = self._options.keep or ""
-        names = [keep] if match(keep, frame.columns) else keep.split(",")
+        names = frame.columns if keep == "*" else [keep] if match(keep, frame.columns) else keep.split(",")
         kept = [frame[name] for name in dict.fromkeys(find(name, frame.columns) for name in names)]
         return list(map(numbers_if_exact, kept)) if self._from_text else kept
 

@@ -8,6 +8,7 @@ from fastapi import Request, Response
 
 from statserve.api.bodies import receive_body
 from statserve.api.context import Context, offload
+from statserve.models.cautions import UNEVEN
 from statserve.models.model import Model
 from statserve.models.predicting import Ask, predict, values_of
 from statserve.numerics.arrays import Floats
@@ -53,6 +54,8 @@ async def serve(request: Request, ref: str, exchange: Exchange) -> Response:
             limits().check(
                 "max_reply_values", len(values) * width, "values", "Send fewer rows, or accept CSV or Arrow."
             )
+        if exchange.ask.interval:
+            notes = notes + [note for note in model.info.notes if note.code == UNEVEN]
         return exchange.reply(model, predict(model, values, exchange.ask), table, notes)
 
     tried = body.size <= INLINE_BYTES and body.file is None

@@ -14,15 +14,17 @@ def choose_features(
 ) -> tuple[list[str], list[Note]]:
     """Those asked for, or else all that can serve. `dividers` are the columns behind `test` and `cv`."""
     excluded = {find(name, derivations.names) for name in spec.exclude}
-    notes = []
     if spec.features is not None:
         features = list(dict.fromkeys(find(name, derivations.names) for name in spec.features))
         if target in derivations.behind(features):
             raise Unusable("target_as_feature", f"The target {quoted(target)} cannot be a feature, or be used by one.")
+        used = {*derivations.behind([*features, target, *dividers]), *excluded}
+        unused = [name for name in derivations.expressions if name not in used]
+        left_out: dict[str | None, list[str]] = {"it is derived but not listed": unused} if unused else {}
     else:
         given = {cells.name: cells for cells in table.frame.get_columns()}
         behind_target, behind_dividers = set(derivations.behind([target])), set(derivations.behind(dividers))
-        left_out: dict[str | None, list[str]] = {None: []}
+        left_out = {None: []}
         for name in derivations.names:
             if name == target or name in excluded:
                 continue
@@ -33,10 +35,10 @@ def choose_features(
                 reason = "it would give the target away"
             left_out.setdefault(reason, []).append(name)
         features = left_out.pop(None)
-        notes = [
-            Note(code="left_out", message=f"Not a feature, as {reason}: {listed(names, 100)}. `features` can add it.")
-            for reason, names in left_out.items()
-        ]
+    notes = [
+        Note(code="left_out", message=f"Not a feature, as {reason}: {listed(names, 100)}. `features` can add it.")
+        for reason, names in left_out.items()
+    ]
     if not (features := [name for name in features if name not in excluded]):
         reasons = " ".join(note.message for note in notes) or "The dataset needs another column."
         raise Unusable("no_features", f"No column is left to predict {quoted(target)} from. {reasons}")

@@ -8,12 +8,13 @@ from pydantic import Field
 
 from statserve.control import checkpoint
 from statserve.errors import Unusable
+from statserve.models.cautions import PERFECT_R2, POSSIBLE_LEAK
 from statserve.models.folds import Folds, divide
 from statserve.models.methods import AnyMethod
 from statserve.models.methods.base import Method
-from statserve.models.metrics import PERFECT_R2, POSSIBLE_LEAK, defined, measure, standard_error
+from statserve.models.metrics import defined, measure, standard_error
 from statserve.models.model import score
-from statserve.models.paths import Path
+from statserve.models.paths import Path, Scores
 from statserve.models.preparing import Prepared, memory_needed, prepare
 from statserve.models.sample import Design, Sample
 from statserve.models.specs import Study
@@ -24,6 +25,12 @@ from statserve.settings import limits
 from statserve.tables.table import Table
 from statserve.values import Note
 
+BASELINE = -1
+NO_GAIN = Note(
+    code="no_better_than_baseline",
+    message="No method beats the baseline, which uses no features, by a standard error. These features say little.",
+)
+
 
 class ComparisonSpec(Study):
     methods: list[AnyMethod] = Field(min_length=1, max_length=100)
@@ -31,7 +38,7 @@ class ComparisonSpec(Study):
 
 @dataclass(frozen=True)
 class Contest:
-    """A batch is some folds of one method, or with no folds its fit on all training rows."""
+    """A batch is some folds of one method, or with no folds its fit on all training rows. The baseline comes last."""
 
     methods: list[Method]
     prepared: Prepared
@@ -61,11 +68,14 @@ class Contest:
     def batches(self) -> list[tuple[int, range]]:
         held_out = self.folds.held_out
         shares = [held_out[block] for block in blocks(len(held_out), -(-len(held_out) // 20))]
-        return [(m, share) for m in range(len(self.methods)) for share in (range(0), *shares)]
+        own = [(m, share) for m in range(len(self.methods)) for share in (range(0), *shares)]
+        return [*own, (BASELINE, held_out)]
 
     def run(self, index: int) -> Any:
         """The folds' summed losses, or the whole fit's figures, or why the method cannot be fitted."""
         m, folds = self.batches[index]
+        if m == BASELINE:
+            return [self._without_features(fold) for fold in folds]
         method, sample, judge = self.methods[m], self.prepared.train, self.prepared.judge
         try:
             if not folds:
@@ -81,6 +91,15 @@ class Contest:
         except Unusable as refusal:
             return refusal
         return sums
+
+    def _without_features(self, fold: int) -> float:
+        """The summed loss of predicting the training part's mean, or its shares of the classes."""
+        checkpoint()
+        sample = self.prepared.train
+        y, K = sample.y[self.folds.training(fold)], sample.n_classes
+        guess = np.bincount(y.astype(np.int64), minlength=K) / len(y) if K else y.mean(keepdims=True)
+        targets, counts = np.unique(sample.y[self.folds.rows(fold)], return_counts=True)
+        return float(counts @ self.prepared.judge.losses(Scores(np.tile(guess, (len(targets), 1, 1))), targets)[:, 0])
 
     def _fitted(self, method: Method, sample: Sample) -> tuple[Design, Path]:
         if method.is_fixed:
@@ -108,7 +127,7 @@ class Ranking:
             {"rank": None, "method": method.model_dump(exclude_unset=True), "tuned": not method.is_fixed}
             for method in contest.methods
         ]
-        self._sums: list[list[float]] = [[] for _ in contest.methods]
+        self._sums: list[list[float]] = [[] for _ in range(len(contest.methods) + 1)]
         self._refusals: dict[int, Unusable] = {}
 
     def add(self, index: int, outcome: Any) -> None:
@@ -123,7 +142,7 @@ class Ranking:
     def result(self) -> dict[str, Any]:
         contest, judge = self._contest, self._contest.prepared.judge
         counts = contest.folds.sizes[contest.folds.held_out.start :]
-        sums = {m: np.array(each) for m, each in enumerate(self._sums) if m not in self._refusals}
+        sums = {m: np.array(each) for m, each in enumerate(self._sums[:BASELINE]) if m not in self._refusals}
         if not sums:
             raise self._refusals[0]
         ranked = sorted(sums, key=lambda m: np.nan_to_num(sums[m].sum(), nan=np.inf))
@@ -137,6 +156,8 @@ class Ranking:
                 "difference": defined(gaps.sum() / counts.sum()),
                 "se": {"cv_error": standard_error(sums[m] / counts), "difference": standard_error(gaps / counts)},
             }
+            if judge.metric == "mse":
+                figures["rmse"] = defined(np.sqrt(sums[m].sum() / counts.sum()))
             rows.append(self._rows[m] | figures)
         notes = contest.prepared.notes + [
             Note(code=refusal.code, message=f"{contest.methods[m].kind} is not ranked: {refusal.detail}")
@@ -145,8 +166,12 @@ class Ranking:
         train = contest.prepared.train
         if not train.n_classes and sums[ranked[0]].sum() / counts.sum() < (1 - PERFECT_R2) * train.y.var():
             notes.append(POSSIBLE_LEAK)
+        gains = (baseline := np.array(self._sums[BASELINE])) - sums[ranked[0]]
+        if gains.sum() / counts.sum() <= (standard_error(gains / counts) or 0):
+            notes.append(NO_GAIN)
         return {
             "rows": rows,
+            "baseline": defined(baseline.sum() / counts.sum()),
             "notes": [note.model_dump() for note in notes],
             "folds": len(counts),
             "seed": judge.cv.seed,

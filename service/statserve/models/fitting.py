@@ -7,19 +7,12 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from statserve.models import cautions
 from statserve.models.inference import INTERCEPT, terms
 from statserve.models.methods import AnyMethod
 from statserve.models.methods.base import Findings, Method
 from statserve.models.methods.knn import NeighborPath
-from statserve.models.metrics import (
-    PERFECT_R2,
-    POSSIBLE_LEAK,
-    ClassMetrics,
-    Metrics,
-    RegressionMetrics,
-    defined,
-    measure,
-)
+from statserve.models.metrics import Metrics, defined, measure
 from statserve.models.model import Assessment, ClassCv, Glimpse, Leg, Model, ModelInfo, RegressionCv, named, score
 from statserve.models.paths import LinearPath, Path, Scores
 from statserve.models.preparing import Prepared, prepare
@@ -29,7 +22,7 @@ from statserve.models.tuning import Curve, Tuning, check, tune
 from statserve.numerics.arrays import Floats, Ints
 from statserve.tables.conforming import conformed
 from statserve.tables.table import Table, match, type_of
-from statserve.values import Note, counted
+from statserve.values import Note
 
 KNN_TRAINING_ROWS = 5_000
 GLIMPSE_ROWS = 2_000
@@ -130,11 +123,12 @@ def _assemble(
         held_out = fit.tuning.held_out()
         cv, glimpse = _cv_metrics(fit.tuning, *held_out, prepared), _glimpse("cross-validated", *held_out, sample)
         residuals = None if recipe.classes or findings.spread else _conformal_scores(*held_out)
-        notes += _tuning_notes(fit.tuning)
+        notes += cautions.of_tuning(fit.tuning, tested=test is not None)
+    metrics = Assessment(train=measure(train_scores, y, recipe.classes, costs), test=test, cv=cv)
+    leaks = cautions.of_leaks(metrics, honest_training=isinstance(fitted, LinearPath) and design.n > design.p + 1)
+    notes += leaks or (cautions.of_spread(glimpse) if findings.spread or residuals is not None else [])
     if test_scores:
         glimpse = _glimpse("test", *test_scores, sample)
-    metrics = Assessment(train=measure(train_scores, y, recipe.classes, costs), test=test, cv=cv)
-    notes += _leak_notes(metrics, honest_training=isinstance(fitted, LinearPath) and design.n > design.p + 1)
 
     summary, intercept, coefficients = findings.summary, None, None
     if isinstance(fitted, LinearPath):
@@ -183,30 +177,6 @@ def _conformal_scores(scores: Scores, y: Floats) -> Floats:
     residuals = np.sort(np.abs(np.nan_to_num(scores.values[:, 0, 0] - y)))
     kept = min(len(y), RESIDUALS_KEPT)
     return residuals[-(-np.arange(1, kept + 1) * (len(y) + 1) // (kept + 1)) - 1]
-
-
-def _tuning_notes(tuning: Tuning) -> list[Note]:
-    notes = []
-    if (tried := sum(len(curve.grid) for curve in tuning.curves)) > 1:
-        message = (
-            f"Cross-validation chose among {tried:,} settings, so metrics.cv is slightly optimistic."
-            " `test` or a comparison gives an error that is not."
-        )
-        notes.append(Note(code="optimistic_cv", message=message))
-    if separated := tuning.curve.separated:
-        message = f"In {counted(separated, 'fold')} the classes were completely separated; a separating fit was scored."
-        notes.append(Note(code="separated_folds", message=message))
-    return notes
-
-
-def _leak_notes(metrics: Assessment, honest_training: bool) -> list[Note]:
-    def perfect(found: Metrics | None) -> bool:
-        if isinstance(found, ClassMetrics):
-            return found.n >= 50 and found.error_rate == 0 and len(found.classes) > 1
-        return isinstance(found, RegressionMetrics) and found.n > 2 and (found.r2 or 0) > PERFECT_R2
-
-    suspect = perfect(metrics.test or metrics.cv or (metrics.train if honest_training else None))
-    return [POSSIBLE_LEAK] if suspect else []
 
 
 def _glimpse(part: str, scores: Scores, y: Floats, sample: Sample) -> Glimpse:

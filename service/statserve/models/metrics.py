@@ -7,13 +7,7 @@ from statserve.models.decisions import decide
 from statserve.models.paths import Scores
 from statserve.models.specs import Metric
 from statserve.numerics.arrays import Floats, Mask
-from statserve.values import Label, Note, Value
-
-PERFECT_R2 = 0.9999
-POSSIBLE_LEAK = Note(
-    code="possible_leak",
-    message="The fit is nearly perfect. Check that no feature is computed from the target, or known only after it.",
-)
+from statserve.values import Label, Value
 
 
 class RegressionMetrics(Value):

@@ -23,8 +23,8 @@ class DatasetInfo(Value):
     created_at: str
     n_rows: int
     seed: int | None = Field(None, description="Of a sample drawn from a population.")
-    columns: list[Column]
     notes: list[Note]
+    columns: list[Column]
 
 
 class _Record(Value):

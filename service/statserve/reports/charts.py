@@ -87,6 +87,7 @@ class Panel:
     log_x: bool = False
     log_y: bool = False
     whole_x: bool = False
+    x_ticks: Sequence[float] = ()
     y_range: tuple[float, float] | None = None
     categories: list[str] = field(default_factory=list)
 
@@ -95,6 +96,7 @@ class Panel:
 class Chart:
     title: str
     panels: list[Panel]
+    subject: str = ""  # a second line, so that the picture can stand alone on a slide
 
 
 def colour(i: int) -> str:

@@ -41,8 +41,9 @@ def draw(chart: Chart, format: str) -> bytes:
     )
     with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # such as a glyph that the font lacks
         width = 8 if count == 1 else (6 if chart.panels[0].categories else 4.8) * columns
-        figure = Figure(figsize=(width, height * rows + 0.5), layout="constrained")
-        figure.suptitle(_text(chart.title, int(9 * width), 2), fontweight="bold", **_PLAIN)
+        figure = Figure(figsize=(width, height * rows + 0.7), layout="constrained")
+        lines = [_text(line, int(9 * width), 2) for line in (chart.title, chart.subject) if line]
+        figure.suptitle("\n".join(lines), fontsize=11.5, linespacing=1.4, **_PLAIN)
         for i, panel in enumerate(chart.panels):
             axes = figure.add_subplot(rows, columns, i + 1)
             entries = _panel(axes, panel, 70 if count == 1 else 46)
@@ -76,6 +77,8 @@ def _panel(axes: Axes, panel: Panel, room: int) -> list[tuple[Any, str]]:
             axis.set_minor_formatter(NullFormatter())
     if panel.whole_x and not panel.log_x:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if panel.x_ticks:
+        axes.set_xticks(panel.x_ticks)
     if panel.y_range:
         axes.set_ylim(*panel.y_range)
     if panel.categories:

@@ -1,6 +1,7 @@
 """The pictures of a simulation or a comparison."""
 
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,7 @@ PARTS = {
     "variance": ("variance", ORANGE),
     "variance_effect": ("variance effect", ORANGE),
 }
+FLOORS = ("noise", "bayes_error")
 TOTALS = {
     "probability_mse": ("probability MSE", PURPLE),
     "train_error": ("training error", GREEN),
@@ -53,14 +55,15 @@ TOTALS = {
 }
 
 
-def result_chart(result: dict[str, Any], x: str | None) -> Chart:
+def result_chart(result: dict[str, Any], spec: dict[str, Any], x: str | None) -> Chart:
     rows = result["rows"]
     if "rank" in rows[0]:
-        return _ranking(rows, result["folds"])
+        return _ranking(result, spec["target"])
     varied = [name for name in SCENARIO if len({row[name] for row in rows}) > 1]
+    subject = _subject(spec["population"], {name: rows[0][name] for name in SCENARIO if name not in varied})
     axes = {family: _axis(own, x) for family, own in _grouped(rows, _family).items()}
     if not any(axes.values()):
-        return Chart("Test error and its parts, ± 2 standard errors", [_stacked(rows, varied)])
+        return Chart("Test error and its parts, ± 2 standard errors", [_stacked(rows, varied)], subject)
     flat = [row for row in rows if not axes[_family(row)]]
     panels = []
     for axis in SCENARIO:
@@ -70,8 +73,12 @@ def result_chart(result: dict[str, Any], x: str | None) -> Chart:
         if axis:
             beside = [row for row in flat if all(row[name] == own[0][name] for name in SCENARIO)]
             panels.append(_terms(own, axis, title, beside))
+    panels = _on_one_scale(panels)
+    if len(panels) == 1 and panels[0].x_label == "dimension" and "neighbor_distance" in rows[0]:
+        distances = _line(rows, "dimension", "neighbor_distance", "mean distance", PURPLE, "-", True)
+        panels.append(Panel("dimension", "distance", [distances], "the neighbours", x_ticks=panels[0].x_ticks))
     shown = f" (the first {MOST_PANELS} of {len(panels):,} panels)" if len(panels) > MOST_PANELS else ""
-    return Chart(f"Test error and its parts, ± 2 standard errors{shown}", panels[:MOST_PANELS])
+    return Chart(f"Test error and its parts, ± 2 standard errors{shown}", panels[:MOST_PANELS], subject)
 
 
 def fits_chart(result: dict[str, Any]) -> Chart:
@@ -99,15 +106,39 @@ def fits_chart(result: dict[str, Any]) -> Chart:
     return Chart("Fits to different training sets", panels[:MOST_PANELS])
 
 
-def _ranking(rows: list[Row], folds: int) -> Chart:
-    rows = rows[:MOST_BARS]
+def _subject(population: dict[str, Any], fixed: dict[str, Any]) -> str:
+    match population:
+        case {"truth": truth}:
+            source = f"y = {truth}"
+        case {"probability": probability}:
+            source = f"P(y = 1) = {probability}"
+        case {"classes": classes}:
+            source = f"a mixture of {len(classes)} classes"
+        case _:
+            source = f"{population['target']} in {population['dataset']}"
+    return ", ".join([source, *(setting_label(name, value) for name, value in fixed.items() if value is not None)])
+
+
+def _on_one_scale(panels: list[Panel]) -> list[Panel]:
+    """Panels side by side invite comparison, so they share their vertical range unless that would flatten one."""
+    tops = [panel.y_range[1] for panel in panels if panel.y_range]
+    if len(tops) < len(panels) or max(tops) > 10 * min(tops):
+        return panels
+    bottom = min(panel.y_range[0] for panel in panels if panel.y_range)
+    return [replace(panel, y_range=(bottom, max(tops))) for panel in panels]
+
+
+def _ranking(result: dict[str, Any], target: str) -> Chart:
+    rows, baseline = result["rows"][:MOST_BARS], result.get("baseline") or np.inf
     names = [f"{row['rank']}. {method_label(row['method'])}{' (tuned)' if row['tuned'] else ''}" for row in rows]
     errors, gaps = (
         Bars([row[name] for row in rows], margin=[row["se"][name] for row in rows])
         for name in ("cv_error", "difference")
     )
+    near = baseline < 5 * max(row["cv_error"] or 0 for row in rows)
+    marks: list[Mark] = [Rule("vertical", baseline, "baseline, with no features", VERMILION, ":")] if near else []
     panels = [
-        Panel(f"cross-validated {rows[0]['metric']}", "", [errors], categories=names),
+        Panel(f"cross-validated {rows[0]['metric']}", "", [*marks, errors], categories=names),
         Panel(
             "above the best, fold by fold",
             "",
@@ -115,7 +146,7 @@ def _ranking(rows: list[Row], folds: int) -> Chart:
             categories=[str(row["rank"]) for row in rows],
         ),
     ]
-    return Chart(f"Methods on the same {folds:,} folds, ± 1 standard error", panels)
+    return Chart(f"Methods on the same {result['folds']:,} folds, ± 1 standard error", panels, f"predicting {target}")
 
 
 def _terms(rows: list[Row], axis: str, title: str, beside: list[Row]) -> Panel:
@@ -157,6 +188,8 @@ def _overviews(rows: list[Row], axis: str, others: list[str]) -> list[Panel]:
                 _line(sorted(each, key=lambda row: row[axis]), axis, "test_error", label, colour(i), style(i), True)
                 for i, (label, each) in enumerate(methods.items())
             ]
+            floor = sorted(next(iter(methods.values())), key=lambda row: row[axis])
+            marks += [_line(floor, axis, name, *PARTS[name], "-", False) for name in FLOORS if name in floor[0]]
             panels.append(_along(own, axis, "test error", marks, ", ".join(filter(None, ["all methods", title]))))
     return panels
 
@@ -170,9 +203,17 @@ def _line(rows: list[Row], axis: str, name: str, label: str, hue: str, dashes: s
 def _along(rows: list[Row], axis: str, y_label: str, marks: list[Mark], title: str) -> Panel:
     """One wild setting must not flatten the rest, so the range stops at a few times the usual error."""
     x, errors = [_value(row, axis) for row in rows], [_error(row) for row in rows]
-    top = 6 * float(np.percentile(errors, 70))
-    y_range = (0.0, top) if 0 < top < max(errors) and np.isfinite(top) else None
-    return Panel(axis, y_label, marks, title, spans_decades(x), whole_x=isinstance(x[0], int), y_range=y_range)
+    lines = [mark for mark in marks if isinstance(mark, Line)]
+    bands = [band for line in lines for band in zip(line.y, line.margin, strict=True)]
+    ends = [(y or 0) + side * margin for y, margin in bands for side in (-1, 1)]
+    levels = [mark.at for mark in marks if isinstance(mark, Rule)]
+    top = min(1.05 * max(ends + levels), 6 * float(np.percentile(errors, 70)))
+    y_range = (max(min(*ends, 0), -top) - 0.03 * top, top) if 0 < top < np.inf else None
+    log_x, ticks = spans_decades(x), sorted(set(x))
+    apart = not log_x and min(np.diff(ticks), default=0) > np.ptp(ticks) / 25 and isinstance(x[0], int)
+    return Panel(
+        axis, y_label, marks, title, log_x, whole_x=isinstance(x[0], int), x_ticks=ticks * bool(apart), y_range=y_range
+    )
 
 
 def _stacked(rows: list[Row], varied: list[str]) -> Panel:

@@ -1,6 +1,7 @@
 """The pictures of a model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,12 +70,13 @@ def cv(model: Model[Any]) -> Chart:
     legs, folding = model.legs, model.info.metrics.cv
     along_degree = all(len(leg.settings) == 1 for leg in legs)
     axis = "degree" if along_degree else _axis(legs[0])
+    legs = list(map(_without_flat_end, legs))
     xs = [[_position(setting, axis) for setting in leg.settings] for leg in legs]
     x, error, se = (
         np.array([value for part in parts for value in part], dtype=float)
         for parts in (xs, [leg.errors for leg in legs], [leg.standard_errors for leg in legs])
     )
-    marks: list[Mark] = [Line(x, error, "± 1 standard error", margin=se, dots=len(x) < 30)]
+    marks: list[Mark] = [Line(x, error, "error ± 1 standard error", margin=se, dots=len(x) < 30)]
     if len(legs) > 1 and not along_degree:
         marks = [
             Line(
@@ -104,7 +106,7 @@ def cv(model: Model[Any]) -> Chart:
 
 
 def path(model: Model[Any]) -> Chart:
-    leg = next(leg for leg in model.legs if leg.chosen is not None)
+    leg = _without_flat_end(next(leg for leg in model.legs if leg.chosen is not None))
     assert leg.estimates is not None
     assert leg.scales is not None
     axis = _axis(leg)
@@ -115,7 +117,7 @@ def path(model: Model[Any]) -> Chart:
     panels = []
     for m in range(min(scaled.shape[2], 6)):
         marks: list[Mark] = [Line(x, scaled[:, j, m], colour="#cccccc", width=0.8) for j in ranked[TERMS_NAMED:]]
-        marks += [Line(x, scaled[:, j, m], leg.terms[j], colour(i)) for i, j in enumerate(ranked[:TERMS_NAMED])]
+        marks += [Line(x, scaled[:, j, m], leg.terms[j], colour(i)) for i, j in enumerate(sorted(ranked[:TERMS_NAMED]))]
         marks.append(Rule("vertical", x[leg.chosen or 0], "chosen"))
         title = str((model.recipe.classes or [])[m]) if scaled.shape[2] > 1 else ""
         panels.append(
@@ -158,9 +160,30 @@ def calibration(model: Model[Any]) -> Chart:
     return Chart(f"Calibration on the {model.glimpse.part} rows", [panel])
 
 
-CHARTS: dict[str, Callable[[Model[Any]], Chart]] = {
+_CHARTS: dict[str, Callable[[Model[Any]], Chart]] = {
     chart.__name__: chart for chart in (fit, boundary, cv, path, residuals, roc, calibration)
 }
+
+
+def model_chart(model: Model[Any], name: str) -> Chart:
+    return replace(_CHARTS[name](model), subject=f"{model.info.method['kind']}, predicting {model.info.target}")
+
+
+def _without_flat_end(leg: Leg) -> Leg:
+    """A grid of λ runs on far below where the fit stops changing, which would take up most of the axis."""
+    if leg.estimates is None or leg.scales is None or _axis(leg) != "lambda":
+        return leg
+    scaled = leg.estimates[:, 1:] * leg.scales[:, np.newaxis]
+    moving = np.abs(scaled - scaled[-1]).max(axis=(1, 2)) > 0.002 * np.abs(scaled).max()
+    best = np.nan_to_num(np.array(leg.errors, dtype=float), nan=np.inf).argmin()
+    shown = slice(max(int(moving.sum()), int(best), leg.chosen or 0, 10) + 1)
+    return replace(
+        leg,
+        settings=leg.settings[shown],
+        estimates=leg.estimates[shown],
+        errors=leg.errors[shown],
+        standard_errors=leg.standard_errors[shown],
+    )
 
 
 def _classes(model: Model[Any]) -> list[tuple[int, str]]:

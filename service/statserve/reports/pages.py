@@ -18,8 +18,10 @@ Drawn = list[tuple[Chart, bytes]]
 
 
 def _figure(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value + 0:.4g}"
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value + 0:.4g}"
     return "" if value is None else f"{value:,}" if type(value) is int else str(value)
 
 
@@ -52,10 +54,18 @@ def model_page(model: Model[Any], dataset: DatasetInfo | None, plots: Drawn) -> 
         errors=[{"rows": name} | {figure: metrics[figure] for figure in figures} for name, metrics in measured.items()],
         confusion=next((each for each in reversed(measured.items()) if "confusion" in each[1]), None),
         terms=[term.model_dump() for term in model.summary.terms],
+        baselines=_baselines(model),
         fit=model.summary.model_dump(exclude={"terms", "singular_values", "shrinkage"}, exclude_none=True),
         columns=[column.model_dump(exclude={"identifier", "levels"}) for column in columns],
         plots=plots,
     )
+
+
+def _baselines(model: Model[Any]) -> list[str]:
+    """The levels that have no term, and that the others are measured from."""
+    terms = {term.term for term in model.summary.terms}
+    named = (f"{feature.name}[{level}]" for feature in model.recipe.features for level in feature.levels or ())
+    return [name for name in named if name not in terms]
 
 
 def job_page(job: Job, spec: Any, result: dict[str, Any] | None, plots: Drawn) -> str:
@@ -64,6 +74,7 @@ def job_page(job: Job, spec: Any, result: dict[str, Any] | None, plots: Drawn) -
         unfinished=job.status in UNFINISHED,
         spec=_outline(spec or {})[:20_000],
         notes=result["notes"] if result else [],
+        baseline=result and result.get("baseline"),
         rows=_with_errors(result_frame(result).to_dicts()) if result else [],
         plots=plots,
     )

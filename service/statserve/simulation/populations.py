@@ -36,7 +36,7 @@ class Uniform(Spec):
         return self
 
     def draw(self, rng: Generator, n: int, p: int) -> Floats:
-        return rng.uniform(self.low, self.high, (n, p))
+        return _by_column(rng.uniform(self.low, self.high, (p, n)))
 
 
 class Normal(Spec):
@@ -46,7 +46,7 @@ class Normal(Spec):
     correlation: float = Field(0, gt=-1, lt=1, description="Between every pair of inputs.")
 
     def draw(self, rng: Generator, n: int, p: int) -> Floats:
-        Z, rho = rng.standard_normal((n, p)), self.correlation
+        Z, rho = _by_column(rng.standard_normal((p, n))), self.correlation
         if rho == 0:
             return Z
         if 1 + (p - 1) * rho < 0:
@@ -54,6 +54,11 @@ class Normal(Spec):
             raise Unusable("impossible_population", detail)
         common = Z.mean(axis=1, keepdims=True)
         return np.asarray(np.sqrt(1 - rho) * (Z - common) + np.sqrt(1 + (p - 1) * rho) * common)
+
+
+def _by_column(draws: Floats) -> Floats:
+    """Drawn an input at a time, x1 is the same in every dimension, so a sweep shows only what the others add."""
+    return np.ascontiguousarray(draws.T)
 
 
 class Known(Spec):

@@ -98,7 +98,7 @@ class Expression:
         name, texts = step.token, [argument.dtype == object for argument in arguments]
         if name in _COMPARISONS:
             if texts[0] != texts[1]:
-                self._fail(f"compares text with a number by {name}; text goes in quotes, and numbers do not")
+                self._fail(f"compares text with a number by {name}; quote only text, and not numbers, true or false")
             return _compare(_COMPARISONS[name], *arguments)
         if step.kind == "function" and name not in _FUNCTIONS and name not in _REDUCTIONS:
             self._fail(f"calls {quoted(name)}; the functions are {', '.join([*_FUNCTIONS, *_REDUCTIONS])}")

@@ -105,5 +105,7 @@ class Parser:
         token = self._tokens[-1]
         found = "it ends" if token.kind == "end" else f"it has {quoted(token.text)}"
         hint = " Write == to compare." if token.text == "=" else ""
+        if wanted == "an operator" and token.kind == "name":
+            hint = " A name with spaces goes in backticks, as `Units Sold`."
         where = f"at character {token.position + 1}"
         raise Unusable("invalid_expression", f"{quoted(self._source)} needs {wanted} {where}, but {found}.{hint}")
