@@ -1,12 +1,16 @@
 """The logistic and multinomial likelihoods, with their derivatives."""
 
 from dataclasses import dataclass
+from math import factorial, log
 
 import numpy as np
 
 from statserve.control import checkpoint
-from statserve.numerics.arrays import Cube, Floats, Ints, Matrix, OutCube, kernel
+from statserve.numerics.arrays import Cube, Floats, Ints, Matrix, OutCube, kernel, reordered
 from statserve.numerics.threads import blocks, parallel
+
+_LOG_2 = log(2)
+_TAYLOR = tuple(1 / factorial(power) for power in range(12, -1, -1))  # exact to rounding within ±½ log 2
 
 
 @dataclass(frozen=True)
@@ -84,11 +88,48 @@ class Likelihood:
         return theta
 
 
+@reordered
+def _exp(x: float) -> float:
+    """eˣ for x ≤ 0, as 2ᵏ times a Taylor series. The C library's own cannot use vector instructions."""
+    x = max(x, -300.0)
+    k = np.floor(x * (1 / _LOG_2) + 0.5)
+    series = 0.0
+    for coefficient in _TAYLOR:
+        series = series * (x - k * _LOG_2) + coefficient
+    return series * np.int64((np.int32(k) + 1023) << 52).view(np.float64)
+
+
+@reordered
+def _softmax(scores: Floats, n: int, baseline: bool, top: Floats, total: Floats) -> float:
+    """Turn the first n columns of scores into probabilities, and return their Σ log Σₖ exp(scoreₖ)."""
+    top[:] = 0.0 if baseline else -np.inf
+    for k in range(len(scores)):
+        for i in range(n):
+            top[i] = max(top[i], scores[k, i])
+    for i in range(n):
+        total[i] = _exp(-top[i]) if baseline else 0.0
+    for k in range(len(scores)):
+        for i in range(n):
+            scores[k, i] = _exp(scores[k, i] - top[i])
+            total[i] += scores[k, i]
+    for k in range(len(scores)):
+        for i in range(n):
+            scores[k, i] /= total[i]
+    normaliser = 0.0
+    for start in range(0, n, 64):  # one logarithm serves many rows
+        tops, totals, product = top[start:n], total[start:n], 1.0
+        for i in range(min(64, len(tops))):
+            normaliser += tops[i]
+            product *= totals[i]
+        normaliser += np.log(product)
+    return normaliser
+
+
 @kernel
 def _expect(tiles: Cube, n: int, theta: Matrix, baseline: bool, P: OutCube) -> tuple[float, Floats]:
     """Fill P with the probabilities of the first n rows. Return Σ log Σₖ exp(scoreₖ), and P·A."""
     m, width = len(theta), tiles.shape[2]
-    normaliser, product, expected = 0.0, 1.0, np.zeros(theta.shape)
+    normaliser, expected, top, total = 0.0, np.zeros(theta.shape), np.empty(width), np.empty(width)
     for t in range(len(tiles)):
         own = P[t]
         if not theta.size:
@@ -97,32 +138,14 @@ def _expect(tiles: Cube, n: int, theta: Matrix, baseline: bool, P: OutCube) -> t
             np.dot(theta[0], tiles[t], own[0])
         else:
             np.dot(theta, tiles[t], own)
-        for i in range(min(width, n - t * width)):
-            if m == 1:  # one exponential, and no branch on the score's sign
-                odds = np.exp(-abs(own[0, i]))
-                top, total = max(own[0, i], 0.0), 1 + odds
-                own[0, i] = (1.0 if top > 0 else odds) / total
-            else:
-                top = 0.0 if baseline else -np.inf
-                for k in range(m):
-                    top = max(top, own[k, i])
-                total = np.exp(-top) if baseline else 0.0
-                for k in range(m):
-                    own[k, i] = np.exp(own[k, i] - top)
-                    total += own[k, i]
-                for k in range(m):
-                    own[k, i] /= total
-            normaliser += top
-            product *= total
-            if product > 1e200:  # one logarithm serves many rows
-                normaliser, product = normaliser + np.log(product), 1.0
+        normaliser += _softmax(own, min(width, n - t * width), baseline, top, total)
         if not theta.size:
             continue
         if m == 1:
             expected[0] += np.dot(tiles[t], own[0])
         else:
             expected += np.dot(own, tiles[t].T)
-    return normaliser + np.log(product), expected
+    return normaliser, expected
 
 
 @kernel

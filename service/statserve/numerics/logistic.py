@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from statserve.control import checkpoint
 from statserve.errors import Unusable
@@ -189,9 +189,8 @@ def _damped(likelihood: Likelihood, point: Point, step: Floats, cost: Callable[[
 def _cholesky(H: Floats) -> Floats:
     """Of a positive semi-definite H, nudged just enough to be definite."""
     for nudge in (0, 1e-14, 1e-10, 1e-6):
-        R, failed = lapack.dpotrf(H + nudge * H.max(initial=0) * np.eye(len(H)) if nudge else H, clean=True)
-        if not failed:
-            return np.asarray(R)
+        with suppress(np.linalg.LinAlgError):  # unlike scipy's, this one releases the GIL
+            return np.asarray(np.linalg.cholesky(H + nudge * H.max(initial=0) * np.eye(len(H)) if nudge else H).T)
     raise _not_converged()
 
 
