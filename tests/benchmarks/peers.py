@@ -189,7 +189,14 @@ def intervals(X, y, Q):
     import statsmodels.api as sm
 
     fit = sm.OLS(y, sm.add_constant(X)).fit()
-    return lambda: fit.get_prediction(sm.add_constant(Q)).conf_int(obs=True)[:, 1].mean()
+
+    def call():
+        found = fit.get_prediction(sm.add_constant(Q))
+        lower, upper = found.conf_int(obs=True).T
+        json.dumps([each.tolist() for each in (found.predicted_mean, lower, upper)])
+        return upper.mean()
+
+    return call
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def intervals(api):
     compare(
         "Prediction intervals, 100,000 stored rows × 20",
         ours,
-        {"statsmodels": (peer("intervals", X=X, y=y, Q=Q), None)},
+        {"statsmodels, writing JSON too": (peer("intervals", X=X, y=y, Q=Q), None)},
     )
 
 

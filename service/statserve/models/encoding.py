@@ -10,7 +10,7 @@ from statserve.errors import Unusable
 from statserve.models.recipe import UNSEEN, Feature
 from statserve.models.stored import Stored, require
 from statserve.numerics.arrays import Floats, lazy
-from statserve.numerics.columns import expand
+from statserve.numerics.columns import expand, known_summary
 from statserve.values import quoted
 
 
@@ -50,11 +50,11 @@ class Encoding:
     absent: list[tuple[int, int]]
 
     @lazy
-    def _unchanged(self) -> bool:
-        return not self.imputes and bool((self.power == 1).all()) and not self.origin.any()
+    def _plain(self) -> bool:
+        return bool((self.power == 1).all()) and not self.origin.any()
 
     def design(self, values: Floats) -> Floats:
-        if self._unchanged:
+        if self._plain and not (self.imputes and np.isnan(np.vdot(values, values))):
             return values
         if self.absent:
             values = values.copy()
@@ -95,7 +95,7 @@ class Encoding:
         arrays = (self.source, self.power, self.origin, self.fill)
         require(all(array.shape == (len(self.terms),) for array in arrays), "the encoding's arrays differ in length")
         require(np.array_equal(np.unique(self.source), np.arange(n_features)), "the encoding has other features")
-        require(not self._unchanged or len(self.terms) == n_features, "the encoding repeats a feature")
+        require(not self._plain or len(self.terms) == n_features, "the encoding repeats a feature")
         require(np.isin(self.power, np.arange(1000)).all() and not self.absent, "the encoding has impossible terms")
 
 
@@ -104,6 +104,7 @@ def learn(features: list[Feature], values: Floats, layout: Layout, imputes: bool
     columns: list[tuple[float, float, float, float]] = []
     absent: list[tuple[int, int]] = []
     first_category = next((j for j, feature in enumerate(features) if feature.levels), None)
+    summary = known_summary(np.ascontiguousarray(values) if imputes or layout.degree > 1 else values[:0])
     for j, feature in enumerate(features):
         column = values[:, j]
         if feature.levels:
@@ -116,9 +117,7 @@ def learn(features: list[Feature], values: Floats, layout: Layout, imputes: bool
             continue
         degree, mean, centre = layout.powers(feature), 0.0, 0.0
         if imputes or degree > 1:
-            known = column[~np.isnan(column)] if imputes else column
-            low, high = (known.min(), known.max()) if known.size else (0.0, 0.0)
-            mean = known.mean() if low < high else low
+            low, high, mean = (figures[j] for figures in summary)
             if degree > 1 and np.log10(max(-low, high, 1)) * degree > 140:
                 detail = f"Column {quoted(feature.name)} is too large to raise to the power {degree}. Change its units."
                 raise Unusable("out_of_range", detail)

@@ -49,3 +49,20 @@ def _expand(values: Matrix, source: Vector, power: Vector, origin: Vector, fill:
             else:
                 value = (fill[j] if np.isnan(value) else value) - origin[j]
                 out[i, j] = value if power[j] == 1 else value ** power[j]
+
+
+@kernel
+def known_summary(values: Matrix) -> tuple[Floats, Floats, Floats]:
+    """Each column's least, greatest and mean value, leaving out NaN; 0 if nothing is left."""
+    p = values.shape[1]
+    low, high, origin, total, count = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
+    for i in range(len(values)):
+        for j in range(p):
+            value = values[i, j]
+            if not np.isnan(value):
+                if not count[j]:
+                    low[j] = high[j] = origin[j] = value  # sums are taken from here, so an offset costs no digits
+                low[j], high[j] = min(low[j], value), max(high[j], value)
+                total[j] += value - origin[j]
+                count[j] += 1
+    return low, high, origin + total / np.maximum(count, 1)

@@ -47,7 +47,9 @@ def maximum_likelihood(A: Floats, labels: Ints, intercept: bool) -> Estimate:
             if drifting or half @ half < 1e-16:
                 theta = point.theta if drifting else point.theta + step
                 return Estimate(theta, 2 * point.loss, solve(R, np.eye(len(R))), step * drifting, separated)
-        point = _damped(likelihood, point, step, lambda theta: 0.0)
+        for _ in range(2 if point.theta.size < 50 else 4):  # a Hessian costs many gradients, so it serves a few steps
+            point = _damped(likelihood, point, step, lambda theta: 0.0)
+            step = solve(R, solve(R, point.slope.ravel(), transposed=True)).reshape(step.shape)
     raise _not_converged()
 
 
