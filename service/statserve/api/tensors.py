@@ -91,7 +91,7 @@ def _from_json(tensor: _Input) -> NDArray[Any]:
         raise KeyError(tensor.datatype)
     if tensor.datatype.startswith("FP"):
         with suppress(struct.error):  # nested, or with nulls
-            return np.frombuffer(struct.pack(f"{len(tensor.data)}d", *tensor.data))
+            return np.frombuffer(struct.Struct(f"{len(tensor.data)}d").pack(*tensor.data))
     return np.array(tensor.data, dtype=object)
 
 

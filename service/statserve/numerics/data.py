@@ -119,8 +119,10 @@ class Scaled:
         B holds coefficients on Z, and `levels` the fits at Z = 0, by default Y's centre.
         """
         p = self.data.p
-        coefficients = np.zeros((len(B), p, B.shape[2]))
-        coefficients[:, self.live] = B / self.scale[:, np.newaxis]
+        coefficients = on_live = np.divide(B, self.scale[:, np.newaxis], order="C")
+        if self.q < p:
+            coefficients = np.zeros((len(B), p, B.shape[2]))
+            coefficients[:, self.live] = on_live
         return (self.centre[p:] if levels is None else levels) - self.centre[:p] @ coefficients, coefficients
 
 

@@ -9,6 +9,7 @@ from statserve.numerics.data import Scaled
 from statserve.numerics.quadratic import Quadratic
 
 TOLERANCE = 1e-12  # on the optimality conditions, relative to ‖zⱼ‖‖y‖
+STRIP = 64
 
 
 class GramLasso:
@@ -71,7 +72,11 @@ class WorkingSetLasso:
         self._Z, self._restricted = Z, restricted
         self._admitted: Ints = np.empty(0, dtype=np.int64)
         self._norms = np.sqrt(np.einsum("ij,ij->j", Z, Z))
-        self._directions = np.multiply(Z, 1 / self._norms, out=np.empty(Z.shape, np.float32))
+        # In strips of columns, which BLAS multiplies where they lie; it would first copy the whole.
+        n, q = Z.shape
+        directions = np.zeros((n, -(-q // STRIP) * STRIP), np.float32)
+        np.multiply(Z, 1 / self._norms, out=directions[:, :q])
+        self._strips = directions.reshape(n, -1, STRIP).swapaxes(0, 1)
         pulls = restricted.solve(np.inf)[2] @ Z
         self._outputs = len(pulls)
         self.ceiling = self._reached = float(np.abs(pulls).max(initial=0))
@@ -117,9 +122,9 @@ class WorkingSetLasso:
         """Zᵀr for residuals (… × n), and a bound on each one's error."""
         n, lengths = len(self._Z), np.linalg.norm(residuals, axis=-1, keepdims=True)
         directions = (residuals / np.where(lengths > 0, lengths, 1)).astype(np.float32)
-        cosines = (directions.reshape(-1, n) @ self._directions).reshape(*residuals.shape[:-1], -1)
+        cosines = (directions.reshape(-1, n) @ self._strips).swapaxes(0, 1).reshape(*residuals.shape[:-1], -1)
         scales = lengths * self._norms
-        return cosines * scales, (n + 2) * 2.0**-23 * scales
+        return cosines[..., : len(self._norms)] * scales, (n + 2) * 2.0**-23 * scales
 
     def _admit(self, penalty: float, doubtful: Mask) -> None:
         """Those columns, any whose pull is heading for the penalty, and a few more, as growing has a fixed cost."""

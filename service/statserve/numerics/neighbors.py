@@ -14,7 +14,7 @@ TIE = 1e-12  # distances this close, relatively, are equal
 
 
 class _Rough(NamedTuple):
-    points: NDArray[np.float32]
+    tiles: NDArray[np.float32]  # a point to a column, which BLAS multiplies without a copy
     order: Ints
     centre: Floats
     factor: float
@@ -51,7 +51,7 @@ class Neighbors:
         for block in blocks(n, 2048):
             scaled = (self._points[order[block]] - centre) * (self._weights * factor)
             rough[block, :p], rough[block, p] = scaled, np.einsum("ij,ij->i", scaled, scaled)
-        return _Rough(rough, order, centre, factor)
+        return _Rough(rough.reshape(-1, TILE, p + 1).swapaxes(1, 2).copy(), order, centre, factor)
 
     def votes(self, queries: Floats, ks: Ints, by_distance: bool) -> tuple[Floats, Floats]:
         """For descending `ks`, the weighted mean of y or of its class indicators, and of the distances to them.
@@ -76,7 +76,8 @@ class Neighbors:
                 found, distances, counts, self._counts, self._totals, self._output, ks, by_distance, rows, means, reach
             )
 
-        size = min(256 if tiled or (p > 6 and n > 2000) else 1024, 2**18 // int(ks[0]), max(16, 2**31 // (n * p + 1)))
+        usual = 128 if tiled and p < 60 else 256 if tiled or (p > 6 and n > 2000) else 1024
+        size = min(usual, 2**18 // int(ks[0]), max(16, 2**31 // (n * p + 1)))
         parallel(vote, blocks(len(queries), size))
         return means, reach
 
@@ -111,7 +112,7 @@ class Neighbors:
         if tiled:
             rough_queries = np.hstack([-2 * scaled, np.ones((len(scaled), 1))], dtype=np.float32)
             lengths = np.einsum("ij,ij->i", scaled, scaled)
-            screen = (rough.points, rough.order, self._weights, queries, rough_queries, lengths, rough.factor**2)
+            screen = (rough.tiles, rough.order, self._weights, queries, rough_queries, lengths, rough.factor**2)
             search_tiles(self._points, *screen, least, found, powers, counts)
         else:
             space = (np.empty((2, LEAF)), np.empty((2, LEAF), dtype=np.int64))

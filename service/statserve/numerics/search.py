@@ -17,6 +17,7 @@ from statserve.numerics.arrays import (
     OutIndexMatrix,
     OutMatrix,
     OutSingleMatrix,
+    SingleCube,
     SingleMatrix,
     Vector,
     inlined,
@@ -209,7 +210,7 @@ def _measure(
 @kernel
 def search_tiles(
     points: Matrix,
-    rough_points: SingleMatrix,
+    rough_tiles: SingleCube,
     order: Index,
     weights: Vector,
     queries: Matrix,
@@ -228,9 +229,9 @@ def search_tiles(
     """
     cuts = np.full((1, len(queries)), np.inf, dtype=np.float32)
     scores = np.empty((len(queries), TILE), dtype=np.float32)
-    for start in range(0, len(rough_points), TILE):
-        np.dot(rough_queries, rough_points[start : start + TILE].T, scores)
-        tile = order[start : start + TILE]
+    for t in range(len(rough_tiles)):
+        np.dot(rough_queries, rough_tiles[t], scores)
+        tile = order[t * TILE : (t + 1) * TILE]
         _measure(scores, cuts, tile, points, weights, queries, lengths, unit, least, found, powers, counts)
     for i in range(len(queries)):
         counts[i] = _trim(least[i, 0] * MARGIN, found[i], powers[i], counts[i])
