@@ -62,7 +62,8 @@ def test_beyond_loopback_keys_are_generated_once_into_a_private_file(tmp_path, m
 
 def test_a_replica_predicts_from_exported_files_and_takes_no_writes(api, tmp_path):
     model = api.fit("example-classes", {"kind": "knn", "k": 15})["id"]
-    (tmp_path / "moons.zip").write_bytes(api.get(f"/v1/models/{model}/export").content)
+    for name in ("copy.zip", "moons.zip"):
+        (tmp_path / name).write_bytes(api.get(f"/v1/models/{model}/export").content)
     with server("--load", tmp_path) as replica:
         assert replica.predict("moons", ROW, "probabilities") == api.predict(model, ROW, "probabilities")
         assert "replica" in refusal(replica.delete("/v1/aliases/moons"), 403)

@@ -97,4 +97,5 @@ def test_mlflow_s_error_shape(api, mixed):
 def test_mlflow_answers_every_row_of_a_csv_or_refuses(api):
     path = "/mlflow/example-classes/invocations"
     assert len(api.post(path, content="x1,x2\n0,1\n1,0\n\n").json()["predictions"]) == 2
-    assert "after row 1" in api.post(path, content="x1,x2\n0,1\n,\n1,0\n").json()["message"]
+    assert "before row 1" in api.post(path, content="x1,x2\n,\n0,1\n1,0\n").json()["message"]
+    assert "before row 2" in api.post(path, content="x1,x2\n0,1\n,\n1,0\n").json()["message"]

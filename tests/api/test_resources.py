@@ -205,6 +205,11 @@ def test_an_alias_keeps_its_target_and_every_level_that_callers_send(api):
     fewer = api.fit(api.upload(rows | {"shop": list("aabbdd")}), OLS, features=["shop"])["id"]
     assert "'c' in 'shop'" in refusal(api.put("/v1/aliases/shops", json={"model": fewer}), 409)
     assert api.fit(api.upload(rows | {"shop": list("aabcdd")}), OLS, features=["shop"], alias="shops")
+    plain = api.fit(dataset, OLS, features=["shop"])["id"]
+    api.fit(dataset, OLS, features=["shop"], missing="impute", alias="gaps")
+    assert "missing values" in refusal(api.put("/v1/aliases/gaps", json={"model": plain}), 409)
+    api.fit(dataset, OLS, features=["first"], derived={"first": "shop == 'a'"}, alias="any-shop")
+    assert "new levels" in refusal(api.put("/v1/aliases/any-shop", json={"model": plain}), 409)
 
 
 @pytest.mark.parametrize("verb", ["predict", "probabilities", "evaluate", "neighbors"])

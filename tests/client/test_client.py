@@ -95,7 +95,7 @@ def test_ids_serve_wherever_their_objects_do(client):
 
 def test_a_bare_list_of_predictions_always_lines_up_with_the_rows(client):
     model, gappy = client.fit(ROWS, "y"), b"a,colour\n1,red\n,\n2,red\n"
-    with pytest.raises(StatserveError, match="after row 1"):
+    with pytest.raises(StatserveError, match="before row 2"):
         model.predict(gappy)
     assert model.answer(gappy, keep="a")["keep"] == {"a": [1, 2]}
     assert model.predict(b"a,colour\n1,red\n\n\n") == approx([12])

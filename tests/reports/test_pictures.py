@@ -91,3 +91,14 @@ def test_the_marked_points_are_the_right_ones():
     assert model_charts.cv(model).panels[0].marks[2].x == [model.info.method["k"]]
     curve = [mark for mark in model_charts.roc(model).panels[0].marks if isinstance(mark, Line)][1]
     assert np.trapezoid(curve.y, curve.x) == pytest.approx(model.info.metrics.cv.auc)
+
+
+def test_the_range_shows_the_other_method_and_little_below_zero():
+    def panel(population, methods, **spec):
+        result = simulate(population=population, methods=methods, replicates=30, **spec)
+        return job_charts.result_chart(result, {"population": population}, None).panels[0], result["rows"]
+
+    shown, rows = panel(CURVE | {"truth": "sin(6*x1)"}, [{"kind": "knn", "k": [1, 3, 5]}, {"kind": "ols"}])
+    assert shown.y_range[1] > rows[-1]["test_error"]
+    bottom, top = panel(CURVE | {"noise_sd": 1}, [{"kind": "ols", "degree": [1, 2, 3, 5, 7, 9]}], n_train=20)[0].y_range
+    assert bottom > -0.3 * top

@@ -3,6 +3,7 @@ import io
 from contextlib import suppress
 from datetime import date
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -59,7 +60,14 @@ def test_every_dialect_reads_back_the_same(
         csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerow(row)
         text.seek(text.tell() - 1)
         text.write(newline)
-    assert read(text.getvalue().encode(encoding)).frame.to_dict(as_series=False) == table
+    # Between commas, a column whose only marks are like 1.000 is ambiguous whatever the others hold, and is refused.
+    sizes = [max(abs(value or 0) for value in values) for name, values in table.items() if name.startswith("whole")]
+    data, options = text.getvalue().encode(encoding), {}
+    if delimiter == "," and european and "," in number and any(10**3 <= size < 10**6 for size in sizes):
+        with pytest.raises(Unusable, match="option decimal"):
+            read(data)
+        options = {"decimal": ","}
+    assert read(data, **options).frame.to_dict(as_series=False) == table
 
 
 PIECES = [

@@ -192,3 +192,15 @@ def test_text_that_a_spreadsheet_would_run_is_guarded_and_comes_back():
     written = write(table, CSV)
     assert not any(line.lstrip(b'"').startswith((b"=", b"-", b"@")) for line in written.splitlines())
     assert read(written).frame.equals(table)
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_json_number_is_never_read_as_another(options):
+    assert read('[{"x": 1.234}, {"x": "2,5"}]', **options).frame["x"].to_list() == [1.234, 2.5]
+    rows = '[{"x": 1.234, "z": "2,5"}, {"x": "NA", "z": 3}]'
+    assert read(rows, **options).frame["x"].to_list() == [1.234, None]
+
+
+def test_json_text_with_a_doubtful_point_is_refused():
+    with pytest.raises(Unusable, match="could be"):
+        read('[{"x": "1.234", "z": "2,5"}]', {"x": "number", "z": "number"})

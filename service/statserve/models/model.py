@@ -57,6 +57,7 @@ class ModelInfo(Value):
     features: list[str]
     inputs: dict[str, ColumnType] = Field(description="The columns that a prediction needs.")
     levels: dict[str, list[str]] = Field({}, description="What each category among them may be.")
+    imputes: bool = Field(False, description="Whether they may be missing.")
     classes: list[Label] | None = None
     method: Setting = Field(description="As fitted, with every form of its complexity.")
     n_train: int
@@ -148,7 +149,7 @@ class Model(Generic[P]):
         return [name for name, does in applies.items() if does]
 
     def identified(self, model_id: str) -> "Model[P]":
-        facts = {"id": model_id, "plots": self.plots, "levels": self.recipe.levels}
+        facts = {"id": model_id, "plots": self.plots, "levels": self.recipe.levels, "imputes": self.encoding.imputes}
         return replace(self, info=self.info.model_copy(update=facts))
 
     def check(self) -> None:

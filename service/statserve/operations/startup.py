@@ -1,5 +1,6 @@
 """What a store holds before the first request: the examples, and a replica's models."""
 
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -33,10 +34,14 @@ def _load(service: Service, folder: Path) -> None:
     paths = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
     if not paths:
         raise Unusable("no_models", f"{folder} has no model files. Export some into it.")
-    for path in paths:
+    loaded: dict[bytes, str] = {}
+    for path in (path for path in paths if not service.models.find(path.stem)):
+        content = path.read_bytes()
         try:
-            if not service.models.find(path.stem):
-                import_model(service, path.read_bytes(), path.stem, keep_id=True)
+            if (digest := sha256(content).digest()) in loaded:
+                service.aliases.point(path.stem, loaded[digest], force=False)
+            else:
+                loaded[digest] = import_model(service, content, path.stem, keep_id=True).id
         except Problem as problem:
             raise Unusable(problem.code, f"{path}: {problem.detail}") from None
 

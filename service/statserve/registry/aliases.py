@@ -114,8 +114,12 @@ def _breach(old: ModelInfo, new: ModelInfo) -> str | None:
         return f"has the classes {listed(new.classes or ())}, not {listed(old.classes or ())}"
     if new.target != old.target:
         return f"predicts {quoted(new.target)}, not {quoted(old.target)}"
+    if old.imputes and not new.imputes:
+        return "would refuse missing values, as it does not impute them"
     for name, levels in new.levels.items():
-        if lost := set(old.levels.get(name, ())) - set(levels):
+        if name not in old.levels:
+            return f"would refuse new levels of {quoted(name)}, which were welcome"
+        if lost := set(old.levels[name]) - set(levels):
             return f"would refuse {listed(sorted(lost))} in {quoted(name)}, which its training did not see"
     if len(new.inputs) == len(old.inputs) and list(new.inputs) != list(old.inputs):
         return f"takes its columns in another order, so tensors would be misread (it was {listed(old.inputs)})"

@@ -76,7 +76,7 @@ def result_chart(result: dict[str, Any], spec: dict[str, Any], x: str | None) ->
     panels = _on_one_scale(panels)
     if len(panels) == 1 and panels[0].x_label == "dimension" and "neighbor_distance" in rows[0]:
         distances = _line(rows, "dimension", "neighbor_distance", "mean distance", PURPLE, "-", True)
-        panels.append(Panel("dimension", "distance", [distances], "the neighbours", x_ticks=panels[0].x_ticks))
+        panels.append(replace(panels[0], y_label="distance", marks=[distances], title="the neighbours", y_range=None))
     shown = f" (the first {MOST_PANELS} of {len(panels):,} panels)" if len(panels) > MOST_PANELS else ""
     return Chart(f"Test error and its parts, ± 2 standard errors{shown}", panels[:MOST_PANELS], subject)
 
@@ -204,11 +204,11 @@ def _along(rows: list[Row], axis: str, y_label: str, marks: list[Mark], title: s
     """One wild setting must not flatten the rest, so the range stops at a few times the usual error."""
     x, errors = [_value(row, axis) for row in rows], [_error(row) for row in rows]
     lines = [mark for mark in marks if isinstance(mark, Line)]
-    bands = [band for line in lines for band in zip(line.y, line.margin, strict=True)]
-    ends = [(y or 0) + side * margin for y, margin in bands for side in (-1, 1)]
-    levels = [mark.at for mark in marks if isinstance(mark, Rule)]
-    top = min(1.05 * max(ends + levels), 6 * float(np.percentile(errors, 70)))
-    y_range = (max(min(*ends, 0), -top) - 0.03 * top, top) if 0 < top < np.inf else None
+    bands = [(y or 0, margin) for line in lines for y, margin in zip(line.y, line.margin, strict=True)]
+    top = min(1.05 * max(y + margin for y, margin in bands), 6 * float(np.percentile(errors, 70)))
+    top = max([top, *(1.05 * mark.at for mark in marks if isinstance(mark, Rule))])
+    bottom = max(min(0, *(y for y, _ in bands)), -top / 4) - 0.03 * top
+    y_range = (bottom, top) if 0 < top < np.inf else None
     log_x, ticks = spans_decades(x), sorted(set(x))
     apart = not log_x and min(np.diff(ticks), default=0) > np.ptp(ticks) / 25 and isinstance(x[0], int)
     return Panel(

@@ -49,13 +49,15 @@ class _Column(NamedTuple):
 class Typist:
     """Types the text columns of one file, and keeps the notes on them.
 
-    `expected` has a model's training types, and `usual_mark` the decimal mark that the file's format implies.
+    `expected` has a model's training types, and `usual_mark` the decimal mark that the file's format implies. A
+    `strict` format has numbers of its own, so in its text a comma is not assumed to mark thousands.
     """
 
     options: ReadOptions
     expected: Mapping[str, ColumnType] | None
     usual_mark: Mark | None
     semicolons: bool = False
+    strict: bool = False
     strays: dict[str, str] = field(default_factory=dict, init=False)
     _remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list), init=False)
     _notes: list[Note] = field(default_factory=list, init=False)
@@ -158,12 +160,14 @@ class Typist:
             return "."
         if len(marks) == 1 and not (points and self.usual_mark and marks == {","}):
             return next(iter(marks))
-        if (self.usual_mark and not marks) or (self.expected is not None and cells.name not in self.expected):
+        usual = self.usual_mark and not marks and not self.strict
+        if usual or (self.expected is not None and cells.name not in self.expected):
             return "."
         raise Unusable(
             "ambiguous_number",
             f"In column {quoted(cells.name)}, row {row + 1:,}, {quoted(cells[row])} could be {found.point[row]:g} or"
-            f" {found.comma[row]:g}, and the file does not show which. Pass the option decimal as '.' or ','.",
+            f" {found.comma[row]:g}, and the file does not show which. Write it as a plain number, or pass the option"
+            " decimal as '.' or ','.",
         )
 
     def _dates(self, cells: pl.Series, marks: set[Mark], needed: bool) -> pl.Series | None:

@@ -37,14 +37,19 @@ def parse(data: bytes) -> Any:
     return document
 
 
-def frame_of(document: Any) -> tuple[pl.DataFrame, list[str], list[Note]]:
-    """The frame, and the columns that mix JSON's types, which are left as text to be typed like a file's."""
+def frame_of(document: Any) -> tuple[pl.DataFrame, dict[str, pl.Series], list[Note]]:
+    """The frame, and the floats in each column that mixes JSON's types, which is left as text to be typed."""
     names, columns = _columns(document)
     if not names or not len(columns[0]):
         raise Unusable("no_rows", f"The table has no rows or no columns. {_FORMS}")
     names, notes = distinct_names(name or f"x{j + 1}" for j, name in enumerate(map(str, names)))
     typed = [_series(name, values) for name, values in zip(names, columns, strict=True)]
-    return pl.DataFrame([values for values, _ in typed]), [values.name for values, mixed in typed if mixed], notes
+    floats = {
+        name: pl.Series(name, [value if type(value) is float else None for value in values], pl.Float64)
+        for name, values, (_, mixed) in zip(names, columns, typed, strict=True)
+        if mixed
+    }
+    return pl.DataFrame([values for values, _ in typed]), floats, notes
 
 
 def _columns(document: Any) -> tuple[list[Any], Sequence[Sequence[Any]]]:

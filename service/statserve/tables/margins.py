@@ -34,8 +34,8 @@ def without_margins(frame: pl.DataFrame, ragged: Collection[int]) -> tuple[pl.Da
             Note(code="footnotes", message=f"Left out {counted(len(remarks), 'row')} below the table: {text}.")
         )
     if empty := int(blank.sum()):
-        gap = first(blank[:end] & (~blank[:end]).cum_max() & (~blank[:end]).cum_max(reverse=True))
-        where = "" if gap is None else f", the first among the data after row {int((~blank[:gap]).sum()):,}"
+        gap = first(blank[:end] & (~blank[:end]).cum_max(reverse=True))
+        where = "" if gap is None else f", the first of them before row {gap + 1:,} of the data"
         message = f"Left out {counted(empty, 'empty row')}{where}."
         notes.append(Note(code="empty_rows" if gap is None else GAP, message=message))
     return frame[:end].filter(~blank[:end]) if empty else frame[:end], end, notes

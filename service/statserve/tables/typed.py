@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -23,7 +24,14 @@ def read_document(document: Any, options: ReadOptions, expected: Expected) -> Ta
     for cells in dated if expected is None else ():
         if cells.str.contains(ISO).all() and (dates := read_dates(cells, None)):
             frame = frame.with_columns(dates.values)
-    return table_of(frame, options, expected, mixed, notes)
+    table = table_of(frame, options, expected, mixed, notes)
+    # What JSON gave as a number stays that number, however the text beside it is read.
+    exact = [
+        numbers.fill_null(table.frame[name])
+        for name, numbers in mixed.items()
+        if numbers.count() and table.frame[name].dtype.is_numeric() and (numbers != table.frame[name]).any()
+    ]
+    return replace(table, frame=table.frame.with_columns(exact)) if exact else table
 
 
 def read_columnar(data: bytes, kind: str, options: ReadOptions, expected: Expected) -> Table:
@@ -52,7 +60,7 @@ def table_of(
         if name in untyped or (kind == "number" and columns[name].dtype == pl.String)
     }
     retyped = {*untyped, *wanted, *(name for name, kind in forced.items() if kind != type_of(columns[name].dtype))}
-    typist = Typist(options, wanted, usual_mark=None)
+    typist = Typist(options, wanted, ".", strict=True)
     if retyped:
         text = pl.DataFrame([as_text(cells) for name, cells in columns.items() if name in retyped])
         columns |= {cells.name: cells for cells in typist.columns(text, forced)}
