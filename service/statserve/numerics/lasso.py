@@ -7,6 +7,7 @@ import numpy as np
 from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.data import Scaled
 from statserve.numerics.quadratic import Quadratic
+from statserve.numerics.threads import blocks
 
 TOLERANCE = 1e-12  # on the optimality conditions, relative to ‖zⱼ‖‖y‖
 STRIP = 64
@@ -73,10 +74,10 @@ class WorkingSetLasso:
         self._admitted: Ints = np.empty(0, dtype=np.int64)
         self._norms = np.sqrt(np.einsum("ij,ij->j", Z, Z))
         # In strips of columns, which BLAS multiplies where they lie; it would first copy the whole.
-        n, q = Z.shape
-        directions = np.zeros((n, -(-q // STRIP) * STRIP), np.float32)
-        np.multiply(Z, 1 / self._norms, out=directions[:, :q])
-        self._strips = directions.reshape(n, -1, STRIP).swapaxes(0, 1)
+        strips = blocks(Z.shape[1], STRIP)
+        self._strips = np.zeros((len(strips), len(Z), STRIP), np.float32)
+        for strip, columns in zip(self._strips, strips, strict=True):
+            np.multiply(Z[:, columns], 1 / self._norms[columns], out=strip[:, : columns.stop - columns.start])
         pulls = restricted.solve(np.inf)[2] @ Z
         self._outputs = len(pulls)
         self.ceiling = self._reached = float(np.abs(pulls).max(initial=0))
