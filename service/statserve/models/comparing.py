@@ -148,16 +148,16 @@ class Ranking:
         ranked = sorted(sums, key=lambda m: np.nan_to_num(sums[m].sum(), nan=np.inf))
         rows = []
         for rank, m in enumerate(ranked, start=1):
-            gaps = sums[m] - sums[ranked[0]]
+            error, gaps = sums[m].sum() / counts.sum(), sums[m] - sums[ranked[0]]
             figures = {
                 "rank": rank,
                 "metric": judge.metric,
-                "cv_error": defined(sums[m].sum() / counts.sum()),
+                "cv_error": defined(error),
                 "difference": defined(gaps.sum() / counts.sum()),
                 "se": {"cv_error": standard_error(sums[m] / counts), "difference": standard_error(gaps / counts)},
             }
             if judge.metric == "mse":
-                figures["rmse"] = defined(np.sqrt(sums[m].sum() / counts.sum()))
+                figures["rmse"] = defined(np.sqrt(error))
             rows.append(self._rows[m] | figures)
         notes = contest.prepared.notes + [
             Note(code=refusal.code, message=f"{contest.methods[m].kind} is not ranked: {refusal.detail}")

@@ -104,7 +104,7 @@ def learn(features: list[Feature], values: Floats, layout: Layout, imputes: bool
     columns: list[tuple[float, float, float, float]] = []
     absent: list[tuple[int, int]] = []
     first_category = next((j for j, feature in enumerate(features) if feature.levels), None)
-    summary = known_summary(np.ascontiguousarray(values) if imputes or layout.degree > 1 else values[:0])
+    summary = known_summary(np.ascontiguousarray(values)) if imputes or layout.degree > 1 else ()
     for j, feature in enumerate(features):
         column = values[:, j]
         if feature.levels:

@@ -49,7 +49,7 @@ def maximum_likelihood(A: Floats, labels: Ints, intercept: bool) -> Estimate:
                 return Estimate(theta, 2 * point.loss, solve(R, np.eye(len(R))), step * drifting, separated)
         for _ in range(2 if point.theta.size < 50 else 4):  # a Hessian costs many gradients, so it serves a few steps
             point = _damped(likelihood, point, step, lambda theta: 0.0)
-            step = solve(R, solve(R, point.slope.ravel(), transposed=True)).reshape(step.shape)
+            step = _newton_step(R, point.slope)
     raise _not_converged()
 
 
@@ -143,8 +143,7 @@ class LogisticRidge(_Penalised):
     def _step(self, point: Point, weights: Floats, tolerance: Floats) -> Floats:
         if self._factored_for is not weights:
             self._R, self._factored_for = _cholesky(self._H + np.diag(weights.ravel())), weights
-        half = solve(self._R, self._gap(point, weights).ravel(), transposed=True)
-        return solve(self._R, half).reshape(weights.shape)
+        return _newton_step(self._R, self._gap(point, weights))
 
 
 class LogisticLasso(_Penalised):
@@ -175,6 +174,11 @@ class LogisticLasso(_Penalised):
         quadratic.beta[:] = theta
         target = quadratic.minimise(point.slope.ravel() + quadratic.G @ theta, weights.ravel(), tolerance.ravel() / 10)
         return (target - theta).reshape(weights.shape)
+
+
+def _newton_step(R: Floats, slope: Floats) -> Floats:
+    """H⁻¹·slope, for H = RᵀR."""
+    return solve(R, solve(R, slope.ravel(), transposed=True)).reshape(slope.shape)
 
 
 def _damped(likelihood: Likelihood, point: Point, step: Floats, cost: Callable[[Floats], float]) -> Point:

@@ -76,6 +76,7 @@ class Neighbors:
                 found, distances, counts, self._counts, self._totals, self._output, ks, by_distance, rows, means, reach
             )
 
+        # With 128 queries in under 60 columns, a tile's product is small enough for BLAS to skip its copying.
         usual = 128 if tiled and p < 60 else 256 if tiled or (p > 6 and n > 2000) else 1024
         size = min(usual, 2**18 // int(ks[0]), max(16, 2**31 // (n * p + 1)))
         parallel(vote, blocks(len(queries), size))

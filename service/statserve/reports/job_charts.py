@@ -184,12 +184,12 @@ def _overviews(rows: list[Row], axis: str, others: list[str]) -> list[Panel]:
     panels = []
     for title, own in _grouped(rows, lambda row: ", ".join(setting_label(name, row[name]) for name in others)).items():
         if len(methods := _grouped(own, lambda row: method_label(row["method"]))) > 1:
+            sweeps = [sorted(each, key=lambda row: row[axis]) for each in methods.values()]
             marks: list[Mark] = [
-                _line(sorted(each, key=lambda row: row[axis]), axis, "test_error", label, colour(i), style(i), True)
-                for i, (label, each) in enumerate(methods.items())
+                _line(sweep, axis, "test_error", label, colour(i), style(i), True)
+                for i, (label, sweep) in enumerate(zip(methods, sweeps, strict=True))
             ]
-            floor = sorted(next(iter(methods.values())), key=lambda row: row[axis])
-            marks += [_line(floor, axis, name, *PARTS[name], "-", False) for name in FLOORS if name in floor[0]]
+            marks += [_line(sweeps[0], axis, name, *PARTS[name], "-", False) for name in FLOORS if name in own[0]]
             panels.append(_along(own, axis, "test error", marks, ", ".join(filter(None, ["all methods", title]))))
     return panels
 
@@ -201,19 +201,22 @@ def _line(rows: list[Row], axis: str, name: str, label: str, hue: str, dashes: s
 
 
 def _along(rows: list[Row], axis: str, y_label: str, marks: list[Mark], title: str) -> Panel:
+    x = [_value(row, axis) for row in rows]
+    log_x, whole_x, distinct = spans_decades(x), isinstance(x[0], int), sorted(set(x))
+    room_for_ticks = whole_x and not log_x and min(np.diff(distinct), default=0) > np.ptp(x) / 25
+    ticks, y_range = distinct if room_for_ticks else [], _error_range(rows, marks)
+    return Panel(axis, y_label, marks, title, log_x, whole_x=whole_x, x_ticks=ticks, y_range=y_range)
+
+
+def _error_range(rows: list[Row], marks: list[Mark]) -> tuple[float, float] | None:
     """One wild setting must not flatten the rest, so the range stops at a few times the usual error."""
-    x, errors = [_value(row, axis) for row in rows], [_error(row) for row in rows]
     lines = [mark for mark in marks if isinstance(mark, Line)]
     bands = [(y or 0, margin) for line in lines for y, margin in zip(line.y, line.margin, strict=True)]
-    top = min(1.05 * max(y + margin for y, margin in bands), 6 * float(np.percentile(errors, 70)))
+    usual = float(np.percentile([_error(row) for row in rows], 70))
+    top = min(1.05 * max(y + margin for y, margin in bands), 6 * usual)
     top = max([top, *(1.05 * mark.at for mark in marks if isinstance(mark, Rule))])
     bottom = max(min(0, *(y for y, _ in bands)), -top / 4) - 0.03 * top
-    y_range = (bottom, top) if 0 < top < np.inf else None
-    log_x, ticks = spans_decades(x), sorted(set(x))
-    apart = not log_x and min(np.diff(ticks), default=0) > np.ptp(ticks) / 25 and isinstance(x[0], int)
-    return Panel(
-        axis, y_label, marks, title, log_x, whole_x=isinstance(x[0], int), x_ticks=ticks * bool(apart), y_range=y_range
-    )
+    return (bottom, top) if 0 < top < np.inf else None
 
 
 def _stacked(rows: list[Row], varied: list[str]) -> Panel:

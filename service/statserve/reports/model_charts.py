@@ -107,11 +107,9 @@ def cv(model: Model[Any]) -> Chart:
 
 def path(model: Model[Any]) -> Chart:
     leg = _without_flat_end(next(leg for leg in model.legs if leg.chosen is not None))
-    assert leg.estimates is not None
-    assert leg.scales is not None
     axis = _axis(leg)
     x = [_position(setting, axis) for setting in leg.settings]
-    scaled = leg.estimates[:, 1:] * leg.scales[:, np.newaxis]
+    scaled = _scaled(leg)
     # Named by their size in the chosen fit, then by their size anywhere.
     ranked = np.lexsort((-np.abs(scaled).max(axis=(0, 2)), -np.abs(scaled[leg.chosen]).max(axis=1)))[:150]
     panels = []
@@ -169,11 +167,18 @@ def model_chart(model: Model[Any], name: str) -> Chart:
     return replace(_CHARTS[name](model), subject=f"{model.info.method['kind']}, predicting {model.info.target}")
 
 
+def _scaled(leg: Leg) -> Floats:
+    """Each coefficient times its column's sd."""
+    assert leg.estimates is not None
+    assert leg.scales is not None
+    return leg.estimates[:, 1:] * leg.scales[:, np.newaxis]
+
+
 def _without_flat_end(leg: Leg) -> Leg:
     """A grid of λ runs on far below where the fit stops changing, which would take up most of the axis."""
-    if leg.estimates is None or leg.scales is None or _axis(leg) != "lambda":
+    if leg.estimates is None or _axis(leg) != "lambda":
         return leg
-    scaled = leg.estimates[:, 1:] * leg.scales[:, np.newaxis]
+    scaled = _scaled(leg)
     moving = np.abs(scaled - scaled[-1]).max(axis=(1, 2)) > 0.002 * np.abs(scaled).max()
     best = np.nan_to_num(np.array(leg.errors, dtype=float), nan=np.inf).argmin()
     shown = slice(max(int(moving.sum()), int(best), leg.chosen or 0, 10) + 1)

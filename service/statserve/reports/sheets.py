@@ -10,7 +10,7 @@ def result_frame(result: dict[str, Any]) -> pl.DataFrame:
     settings, figures = [], []
     for row in result["rows"]:
         method = {name: str(value) if isinstance(value, list) else value for name, value in row["method"].items()}
-        lead = {name: row[name] for name in row.keys() & {"rank"}} | {"method": method.pop("kind")}
+        lead = ({"rank": row["rank"]} if "rank" in row else {}) | {"method": method.pop("kind")}
         settings.append(lead | {f"method_{name}" if name in row else name: value for name, value in method.items()})
         flat: dict[str, Any] = {}
         for name, value in row.items():

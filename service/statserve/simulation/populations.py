@@ -57,7 +57,7 @@ class Normal(Spec):
 
 
 def _by_column(draws: Floats) -> Floats:
-    """Drawn an input at a time, x1 is the same in every dimension, so a sweep shows only what the others add."""
+    """Drawn an input at a time, so that a sweep over dimension shares the draws of the earlier inputs."""
     return np.ascontiguousarray(draws.T)
 
 

@@ -44,12 +44,8 @@ def frame_of(document: Any) -> tuple[pl.DataFrame, dict[str, pl.Series], list[No
         raise Unusable("no_rows", f"The table has no rows or no columns. {_FORMS}")
     names, notes = distinct_names(name or f"x{j + 1}" for j, name in enumerate(map(str, names)))
     typed = [_series(name, values) for name, values in zip(names, columns, strict=True)]
-    floats = {
-        name: pl.Series(name, [value if type(value) is float else None for value in values], pl.Float64)
-        for name, values, (_, mixed) in zip(names, columns, typed, strict=True)
-        if mixed
-    }
-    return pl.DataFrame([values for values, _ in typed]), floats, notes
+    mixed = {cells.name: floats for cells, floats in typed if floats is not None}
+    return pl.DataFrame([cells for cells, _ in typed]), mixed, notes
 
 
 def _columns(document: Any) -> tuple[list[Any], Sequence[Sequence[Any]]]:
@@ -79,7 +75,7 @@ def _columns(document: Any) -> tuple[list[Any], Sequence[Sequence[Any]]]:
     raise Unusable("not_a_table", f"The body is JSON, but not a table. {_FORMS}")
 
 
-def _series(name: str, values: Sequence[Any]) -> tuple[pl.Series, bool]:
+def _series(name: str, values: Sequence[Any]) -> tuple[pl.Series, pl.Series | None]:
     kinds = set(map(type, values)) - {type(None)}
     if not kinds <= {bool, int, float, str}:
         row = next(i for i, value in enumerate(values) if isinstance(value, list | dict))
@@ -88,6 +84,7 @@ def _series(name: str, values: Sequence[Any]) -> tuple[pl.Series, bool]:
     dtype = {bool: pl.Boolean, int: pl.Int64, str: pl.String}.get(next(iter(kinds))) if len(kinds) == 1 else None
     if dtype or kinds <= {int, float}:
         with suppress(TypeError, OverflowError):  # an integer beyond 64 bits stays as its digits
-            return pl.Series(name, values, dtype or pl.Float64), False
+            return pl.Series(name, values, dtype or pl.Float64), None
     text = [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
-    return pl.Series(name, text, pl.String), True
+    floats = [value if type(value) is float else None for value in values]
+    return pl.Series(name, text, pl.String), pl.Series(name, floats, pl.Float64)
