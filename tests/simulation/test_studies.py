@@ -62,6 +62,7 @@ def test_5_selection_wins_on_a_sparse_truth_and_ridge_on_a_dense_one(study):
     ols, ridge, lasso, subset = study("dense_truth")("test_error")
     assert ridge < lasso < ols
     assert lasso < subset
+    assert ols < subset
 
 
 def test_6_knn_nears_the_bayes_error_and_linear_rules_do_not(study):
