@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import strategies as st
 
 from statserve.models.fitting import FitSpec, fit_model
-from statserve.models.predicting import Ask, predict, values_of
+from statserve.models.predicting import PredictOptions, predict, values_of
 from statserve.simulation.plan import plan
 from statserve.simulation.results import Simulation
 from statserve.simulation.specs import SimulationSpec
@@ -34,12 +34,12 @@ def fit(rows, method, target="y", test_rows=None, **spec):
 
 
 def answer(model, rows, **ask):
-    return predict(model, values_of(model, as_table(rows), unseen_allowed=True)[0], Ask(**ask))
+    return predict(model, values_of(model, as_table(rows), unseen_allowed=True)[0], PredictOptions(**ask))
 
 
 def scores(model, rows):
     """Predictions, or a classifier's probabilities."""
-    classifies = model.recipe.classes is not None
+    classifies = model.schema.classes is not None
     return answer(model, rows, probabilities=classifies)["probabilities" if classifies else "predictions"]
 
 

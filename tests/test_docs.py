@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from statserve.models.sample import Sample
-from statserve.models.tuning import Judge, settle
+from statserve.preprocessing.sample import TrainingData
+from statserve.selection.tuning import Scorer, settle
 from statserve.settings import Settings
-from statserve.simulation.worlds import features_of
+from statserve.simulation.samplers import features_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -46,8 +46,8 @@ def test_the_new_method_in_the_manual_tunes_itself():
     names = {}
     exec(examples(ROOT / "docs/architecture.md", "python"), names)
     X = np.random.default_rng(0).normal(size=(50, 3))
-    sample = Sample(features_of(3), X, X @ [1, -2, 3])
-    method, components, design = settle(names["Pcr"](kind="pcr"), sample, Judge.of(None, 0))
+    sample = TrainingData(features_of(3), X, X @ [1, -2, 3])
+    method, components, design = settle(names["Pcr"](kind="pcr"), sample, Scorer.of(None, 0))
     assert method.fit(design, np.array([components])).coefficients.ravel() == pytest.approx([1, -2, 3])
 
 

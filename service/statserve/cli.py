@@ -19,11 +19,11 @@ from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 
 from statserve import logs
-from statserve.control import exit_with_parent
 from statserve.errors import Problem
 from statserve.keys import keys_file
-from statserve.registry.store import Store
+from statserve.runtime.control import exit_with_parent
 from statserve.settings import Settings
+from statserve.storage.store import Store
 from statserve.values import counted
 
 app = typer.Typer(

@@ -51,19 +51,19 @@ class TooLarge(Problem):
     status = 413
 
 
-class Unusable(Problem):
+class InvalidInput(Problem):
     """The input cannot be used; `detail` names the field, column or row."""
 
     status = 422
 
 
-class Busy(Problem):
+class TooManyRequests(Problem):
     """The queue is full; try again after `Retry-After` seconds."""
 
     status = 429
 
 
-class NoRoom(Problem):
+class InsufficientStorage(Problem):
     """The disk is full; nothing was changed."""
 
     status = 507

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.settings import Settings
 
 _NAMES = ("STATSERVE_API_KEY", "STATSERVE_PREDICT_KEY")
@@ -16,7 +16,7 @@ _NAMES = ("STATSERVE_API_KEY", "STATSERVE_PREDICT_KEY")
 def keys_file(settings: Settings) -> Path | None:
     """Put any keys that are needed and missing into the environment, and return the file that holds them."""
     if settings.api_key and settings.api_key == settings.predict_key:
-        raise Unusable("same_keys", "STATSERVE_API_KEY and STATSERVE_PREDICT_KEY must differ.")
+        raise InvalidInput("same_keys", "STATSERVE_API_KEY and STATSERVE_PREDICT_KEY must differ.")
     if settings.api_key or (is_loopback(settings.host) and not settings.predict_key):
         return None
     path = settings.data_dir / "keys.env"

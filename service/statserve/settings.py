@@ -7,7 +7,7 @@ from platformdirs import user_data_path
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from statserve.errors import Problem, Unusable
+from statserve.errors import InvalidInput, Problem
 
 
 class Limits(BaseModel):
@@ -35,7 +35,7 @@ class Limits(BaseModel):
     max_job_seconds: PositiveFloat = 7_200
     min_free_disk_bytes: int = Field(10**9, ge=0)
 
-    def check(self, limit: str, asked: int, what: str, remedy: str, refusal: type[Problem] = Unusable) -> None:
+    def check(self, limit: str, asked: int, what: str, remedy: str, refusal: type[Problem] = InvalidInput) -> None:
         """Refuse an amount beyond the named limit, saying how much was asked and what to do."""
         if asked > getattr(self, limit):
             raise beyond(limit, getattr(self, limit), asked, what, remedy, refusal)

@@ -1,7 +1,8 @@
 """The bases of specifications and replies, and the wording that their messages share."""
 
 from collections.abc import Iterable
-from typing import Annotated, TypeVar
+from math import isfinite
+from typing import Annotated, SupportsFloat, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -29,6 +30,11 @@ class Note(Value):
 
     code: str
     message: str
+
+
+def defined(value: SupportsFloat) -> float | None:
+    """A figure as replies give it: null unless it is finite."""
+    return float(value) if isfinite(value) else None
 
 
 def as_list(value: T | list[T]) -> list[T]:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.models import archive
 from statserve.reports import model_charts, pages
 from tests.direct import fit
@@ -58,7 +58,7 @@ def set_array(name, value):
     ],
 )
 def test_an_unsound_file_is_refused_with_the_reason(edit, words):
-    with pytest.raises(Unusable, match=words):
+    with pytest.raises(InvalidInput, match=words):
         archive.load(edited(FILES[0], edit))
 
 
@@ -83,7 +83,7 @@ def test_any_file_is_refused_or_works(file, data):
     )
     try:
         model = archive.load(damaged).identified("m_1")
-    except Unusable:
+    except InvalidInput:
         return
     model.warm()
     assert all(model_charts.model_chart(model, name).panels for name in model.plots)

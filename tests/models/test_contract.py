@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from pytest import approx
 
+from statserve.methods import METHODS
 from statserve.models import archive
-from statserve.models.methods import METHODS
 from tests.direct import fit, scores
 
 FIXED = {

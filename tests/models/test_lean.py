@@ -32,7 +32,7 @@ def test_the_lean_way_gives_what_the_general_way_gives_or_stands_aside(model, re
         {"columns": names, "data": [[row.get(name) for name in names] for row in records]} if split else records
     )
     if (lean := model.reader.read(body.encode())) is not None:
-        np.testing.assert_array_equal(lean, values_of(model, read(body, model.recipe.inputs))[0])
+        np.testing.assert_array_equal(lean, values_of(model, read(body, model.schema.inputs))[0])
 
 
 def test_plain_bodies_do_take_the_lean_way():

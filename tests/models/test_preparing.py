@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from tests.direct import answer, codes, coefficients, fit, read, scores
 
 OLS = {"kind": "ols"}
@@ -31,7 +31,7 @@ def test_missing_values_are_dropped_imputed_or_refused():
     imputed = fit(rows, {"kind": "ridge", "lambda": 1}, exclude=["unused"], missing="impute")
     filled = {"x": [1, 4, 3, 8], "colour": ["a", "a", "gap", "b"], "y": [1, 2, 4, 3]}
     assert scores(imputed, rows)[:4] == approx(scores(fit(filled, {"kind": "ridge", "lambda": 1}), filled))
-    with pytest.raises(Unusable, match="'x', row 2"):
+    with pytest.raises(InvalidInput, match="'x', row 2"):
         fit(rows, OLS, missing="refuse")
 
 
@@ -89,5 +89,5 @@ def test_a_threshold_moves_the_decision():
     ],
 )
 def test_refusals_name_the_cause(rows, spec, words):
-    with pytest.raises(Unusable, match=words):
+    with pytest.raises(InvalidInput, match=words):
         fit(rows, OLS, **spec)

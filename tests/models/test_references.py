@@ -10,7 +10,7 @@ from sklearn import linear_model, metrics, neighbors
 from sklearn.preprocessing import StandardScaler
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from tests.direct import answer, codes, coefficients, fit, frame, generators, scores
 
 few = settings(max_examples=12)
@@ -157,7 +157,7 @@ def test_without_an_intercept_no_level_or_class_is_favoured():
 
 def test_separation_is_told_from_quasi_separation():
     noise = np.random.default_rng(0).normal(size=40)
-    with pytest.raises(Unusable, match=r"separated by 'leak',"):
+    with pytest.raises(InvalidInput, match=r"separated by 'leak',"):
         fit({"noise": noise, "leak": np.arange(40), "y": np.arange(40) > 17}, {"kind": "logistic"})
     y, rare = np.arange(40) % 2 == 0, np.isin(np.arange(40), [0, 2, 4])
     model = fit({"noise": noise, "rare": rare, "y": y}, {"kind": "logistic"})

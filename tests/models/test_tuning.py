@@ -4,8 +4,8 @@ import pytest
 from pytest import approx
 from sklearn.model_selection import TimeSeriesSplit
 
-from statserve.errors import Unusable
-from statserve.models.comparing import ComparisonSpec, Contest
+from statserve.errors import InvalidInput
+from statserve.models.comparing import Comparison, ComparisonSpec
 from statserve.tables.table import Table
 from tests.direct import answer, codes, fit, frame, run, scores
 
@@ -26,7 +26,7 @@ def by_hand(rows, method, parts, **spec):
     for train, held in parts:
         model = fit(rows[train], method, exclude=["part"], **spec)
         found, y = scores(model, rows[held]), rows["y"][held].to_numpy()
-        losses.append((found[:, 1] - y) ** 2 if model.recipe.classes else (found - y) ** 2)
+        losses.append((found[:, 1] - y) ** 2 if model.schema.classes else (found - y) ** 2)
     return losses
 
 
@@ -73,7 +73,7 @@ def test_errors_found_from_the_folds_moments_equal_those_from_their_rows(monkeyp
     X = rng.normal(size=(300, 4)) * [1, 1e6, 1e-6, 0] + [1e3, 0, 0, 7]
     rows, method = frame(X, X[:, 0] + noise * rng.normal(size=300)), {"kind": "ridge", "lambda": [1e3, 1e-3, 1e-9]}
     from_rows = fit(rows, method).legs[0]
-    monkeypatch.setattr("statserve.models.tuning.KEPT_SCORES", 0)
+    monkeypatch.setattr("statserve.selection.tuning.KEPT_SCORES", 0)
     from_moments = fit(rows, method).legs[0]
     assert from_moments.errors == approx(from_rows.errors, rel=1e-9, abs=0)
     assert from_moments.standard_errors == approx(from_rows.standard_errors, rel=1e-8, abs=0)
@@ -102,7 +102,7 @@ def test_the_lasso_s_grid_reaches_a_minimum_that_lies_beyond_a_long_plateau():
 
 
 def test_k_must_fit_the_smallest_training_part():
-    with pytest.raises(Unusable, match="only 36 training rows"):
+    with pytest.raises(InvalidInput, match="only 36 training rows"):
         fit(awkward(), {"kind": "knn", "k": [1, 40]}, cv={"folds": 4})
 
 
@@ -122,7 +122,7 @@ def test_a_comparison_tunes_inside_each_fold_and_pairs_the_differences():
     spec = ComparisonSpec.model_validate(
         {"dataset": "ds_0", "target": "y", "methods": methods, "cv": {"column": "part"}}
     )
-    first, second = run(Contest.of(Table(rows), spec, None))["rows"]
+    first, second = run(Comparison.of(Table(rows), spec, None))["rows"]
     parts = [(np.flatnonzero(rows["part"] != k), np.flatnonzero(rows["part"] == k)) for k in range(4)]
     knn, ols = (np.mean(by_hand(rows, method, parts, cv={"column": "part"}), axis=1) for method in methods)
     assert (first["method"], first["cv_error"], second["cv_error"]) == (
@@ -136,7 +136,7 @@ def test_a_comparison_tunes_inside_each_fold_and_pairs_the_differences():
 def test_a_comparison_warns_of_a_leak():
     rows = Table(awkward().with_columns(leak=2 * pl.col("y")))
     spec = ComparisonSpec.model_validate({"dataset": "ds_0", "target": "y", "methods": [{"kind": "ols"}]})
-    assert [note["code"] for note in run(Contest.of(rows, spec, None))["notes"]] == ["possible_leak"]
+    assert [note["code"] for note in run(Comparison.of(rows, spec, None))["notes"]] == ["possible_leak"]
 
 
 @pytest.mark.parametrize("classify", [False, True])
@@ -145,6 +145,6 @@ def test_a_comparison_says_when_no_method_beats_using_no_features(classify):
     y, part = (y > 0.5) * 1.0 if classify else y, np.arange(90) % 3
     rows = Table(pl.DataFrame({"x": x, "y": y > 0 if classify else y, "part": part}))
     spec = {"dataset": "ds_0", "target": "y", "methods": [{"kind": "knn", "k": 2}], "cv": {"column": "part"}}
-    result = run(Contest.of(rows, ComparisonSpec.model_validate(spec), None))
+    result = run(Comparison.of(rows, ComparisonSpec.model_validate(spec), None))
     assert result["baseline"] == approx(np.mean([(y[part == k] - y[part != k].mean()) ** 2 for k in range(3)]))
     assert result["notes"][-1]["code"] == "no_better_than_baseline"

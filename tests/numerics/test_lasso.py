@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from statserve.numerics.data import Data, Scaled
+from statserve.numerics.data import Data, Standardized
 from statserve.numerics.lasso import lasso
 from tests.direct import generators
 
@@ -12,7 +12,7 @@ def test_every_solution_is_optimal_even_with_duplicates_and_more_columns_than_ro
     X = np.sqrt(1 - correlation) * rng.normal(size=(n, p)) + np.sqrt(correlation) * rng.normal(size=(n, 1))
     X = np.sign(X) if discrete else X
     X[:, -1] = X[:, 0]
-    scaled = Scaled(Data(X, (X[:, 0] + rng.normal(size=n))[:, np.newaxis]))
+    scaled = Standardized(Data(X, (X[:, 0] + rng.normal(size=n))[:, np.newaxis]))
     if not scaled.q:
         return
     solver = lasso(scaled)
@@ -28,7 +28,7 @@ def test_every_solution_is_optimal_even_with_duplicates_and_more_columns_than_ro
 def test_wide_solutions_are_optimal_where_float32_could_not_tell_columns_apart_or_hold_them(rng, unit):
     X = rng.normal(size=(30, 200))
     X = unit * np.hstack([X, X * (1 + 1e-8 * rng.normal(size=X.shape))])
-    scaled = Scaled(Data(X, unit * rng.normal(size=(30, 1))), standardize=False)
+    scaled = Standardized(Data(X, unit * rng.normal(size=(30, 1))), standardize=False)
     solver = lasso(scaled)
     penalties = solver.ceiling * np.geomspace(1, 1e-2, 40)
     Z, y = scaled.rows()[:, :-1], scaled.rows()[:, -1]

@@ -4,7 +4,7 @@ from pytest import approx
 from scipy import stats
 from sklearn.neighbors import KNeighborsRegressor
 
-from statserve.errors import Problem, Unusable
+from statserve.errors import InvalidInput, Problem
 from statserve.simulation.plan import plan
 from statserve.simulation.populations import Function, Mixture, drawn
 from statserve.simulation.specs import SimulationSpec
@@ -97,5 +97,5 @@ def test_what_cannot_run_is_refused_before_it_starts(change, words):
 
 
 def test_a_truth_that_turns_infinite_names_the_point():
-    with pytest.raises(Unusable, match=r"nan at x1 = -0\.\d+, x2 = "):
+    with pytest.raises(InvalidInput, match=r"nan at x1 = -0\.\d+, x2 = "):
         simulate(population=CURVE | {"truth": "log(x1)"}, methods=[KNN])

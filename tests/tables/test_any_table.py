@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.tables.describing import describe
 from tests.direct import read
 from tests.tables.test_reading import SAME
@@ -64,7 +64,7 @@ def test_every_dialect_reads_back_the_same(
     sizes = [max(abs(value or 0) for value in values) for name, values in table.items() if name.startswith("whole")]
     data, options = text.getvalue().encode(encoding), {}
     if delimiter == "," and european and "," in number and any(10**3 <= size < 10**6 for size in sizes):
-        with pytest.raises(Unusable, match="option decimal"):
+        with pytest.raises(InvalidInput, match="option decimal"):
             read(data)
         options = {"decimal": ","}
     assert read(data, **options).frame.to_dict(as_series=False) == table
@@ -103,7 +103,7 @@ def damaged(draw):
     st.binary() | st.lists(st.sampled_from(PIECES), max_size=30).map(lambda parts: "".join(parts).encode()) | damaged()
 )
 def test_any_bytes_give_a_table_or_a_refusal(data):
-    with suppress(Unusable):
+    with suppress(InvalidInput):
         table = read(data)
         assert table.frame.height
         assert len(describe(table)) == table.frame.width > 0

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.tables.writing import ARROW_FILE, ARROW_STREAM, CSV, PARQUET, write
 from tests.direct import codes, read
 
@@ -153,7 +153,7 @@ def test_what_cells_mean(text, expected):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_is_broken_or_ambiguous_is_named(data, words):
-    with pytest.raises(Unusable, match=words):
+    with pytest.raises(InvalidInput, match=words):
         read(data)
 
 
@@ -171,7 +171,7 @@ def test_options_settle_what_is_ambiguous():
 def test_guesses_are_noted():
     assert codes(read("a,b\n01/02/2024,red\n02/03/2024,Red\n").notes) == ["date_order", "levels_differ_in_case"]
     assert read("ID,index,b\n1,4,1\n2,4,2\n").identifiers == ["ID"]
-    assert "'about 3' in row 3" in read("a,b\n1,1\n2,1\nabout 3,1\n4,1\n").strays["a"]
+    assert "'about 3' in row 3" in read("a,b\n1,1\n2,1\nabout 3,1\n4,1\n").mixed_columns["a"]
 
 
 def test_a_workbook_keeps_every_digit_and_its_text():
@@ -202,5 +202,5 @@ def test_a_json_number_is_never_read_as_another(options):
 
 
 def test_json_text_with_a_doubtful_point_is_refused():
-    with pytest.raises(Unusable, match="could be"):
+    with pytest.raises(InvalidInput, match="could be"):
         read('[{"x": "1.234", "z": "2,5"}]', {"x": "number", "z": "number"})

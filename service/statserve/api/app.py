@@ -16,26 +16,15 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 import statserve
-from statserve.api import (
-    aliases,
-    bodies,
-    datasets,
-    jobs,
-    mlflow,
-    models,
-    monitoring,
-    pictures,
-    predictions,
-    stalls,
-    studies,
-    v2,
-)
 from statserve.api.context import Context
-from statserve.api.gateway import Gateway
-from statserve.api.problems import ProblemDetails, handle, problems
-from statserve.errors import Busy, Forbidden, Problem, TooLarge, Unauthorized, Unusable
+from statserve.api.http import bodies, stalls
+from statserve.api.http.middleware import RequestMiddleware
+from statserve.api.http.problems import ProblemDetails, handle, problems
+from statserve.api.protocols import kserve, mlflow, v1
+from statserve.api.routes import aliases, datasets, jobs, models, monitoring, pictures, simulations
+from statserve.errors import Forbidden, InvalidInput, Problem, TooLarge, TooManyRequests, Unauthorized
 from statserve.operations.service import Service
-from statserve.operations.startup import stock
+from statserve.operations.startup import seed_examples
 from statserve.settings import Limits, Settings, enforce
 
 _DESCRIPTION = """
@@ -85,9 +74,11 @@ def routes(**options: Any) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         **options,
     )
-    for resource in (datasets, models, predictions, studies, jobs, pictures, aliases):
-        app.include_router(resource.router, responses=problems(Unauthorized, Forbidden, TooLarge, Unusable, Busy))
-    for other in (v2, mlflow, monitoring):
+    for resource in (datasets, models, v1, simulations, jobs, pictures, aliases):
+        app.include_router(
+            resource.router, responses=problems(Unauthorized, Forbidden, TooLarge, InvalidInput, TooManyRequests)
+        )
+    for other in (kserve, mlflow, monitoring):
         app.include_router(other.router)
     app.get("/", include_in_schema=False)(lambda: RedirectResponse("/docs"))
     for kind in (Problem, RequestValidationError, HTTPException):
@@ -108,12 +99,12 @@ def _completed(document: dict[str, Any]) -> dict[str, Any]:
     return document
 
 
-def create_app(settings: Settings) -> Gateway:
+def create_app(settings: Settings) -> RequestMiddleware:
     """One worker. `Store.recover` has run."""
     tempfile.tempdir = str(settings.data_dir / "tmp")
     service = Service(settings)
     enforce(Limits(min_free_disk_bytes=0))  # the examples are small, and must exist whatever the limits
-    stock(service)
+    seed_examples(service)
     enforce(settings)
     context = Context(service)
 
@@ -131,7 +122,7 @@ def create_app(settings: Settings) -> Gateway:
         await asyncio.to_thread(context.runner.stop)
         await asyncio.to_thread(service.sandbox.close)
 
-    return Gateway(routes(lifespan=lifespan), context)
+    return RequestMiddleware(routes(lifespan=lifespan), context)
 
 
 def _end_waits_on_shutdown(context: Context) -> None:

@@ -8,18 +8,18 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
-from statserve.control import give_way, supervised
-from statserve.errors import Busy
-from statserve.jobs.claims import Claim
-from statserve.numerics.threads import CORES
+from statserve.errors import TooManyRequests
 from statserve.operations.jobs import runner
 from statserve.operations.service import Service
+from statserve.runtime.control import give_way, supervised
+from statserve.runtime.memory import Reservation
+from statserve.runtime.threads import CORES
 from statserve.settings import beyond, limits
 
 T = TypeVar("T")
 
 
-class Lane:
+class BoundedExecutor:
     """Threads with a bounded queue."""
 
     def __init__(self, name: str, threads: int, urgent: bool = False) -> None:
@@ -28,7 +28,9 @@ class Lane:
 
     def admit(self) -> None:
         if (waiting := self.load + 1 - self.threads) > (most := limits().max_waiting):
-            raise beyond("max_waiting", most, waiting, "requests would be waiting", "Try again shortly.", Busy)
+            raise beyond(
+                "max_waiting", most, waiting, "requests would be waiting", "Try again shortly.", TooManyRequests
+            )
 
 
 class Context:
@@ -36,9 +38,9 @@ class Context:
 
     def __init__(self, service: Service) -> None:
         self.service, self.runner = service, runner(service)
-        self.heavy = Lane("heavy", service.settings.max_running or CORES)
-        self.light = Lane("light", 2 * CORES, urgent=True)
-        self.drawing = Lane("drawing", 1)
+        self.heavy = BoundedExecutor("heavy", service.settings.max_running or CORES)
+        self.light = BoundedExecutor("light", 2 * CORES, urgent=True)
+        self.drawing = BoundedExecutor("drawing", 1)
         self.stopping = False
         self._resolved: dict[str, str] = {}
 
@@ -61,12 +63,12 @@ async def _context(request: Request) -> Context:
 Ctx = Annotated[Context, Depends(_context)]
 
 
-async def offload(request: Request, work: Callable[[], T], lane: Lane | None = None) -> T:
+async def offload(request: Request, work: Callable[[], T], lane: BoundedExecutor | None = None) -> T:
     """Run work on a thread. It stops at its next checkpoint if the caller hangs up, so read the body first."""
     context: Context = request.scope["context"]
     lane = lane or context.heavy
     lane.admit()
-    claim = Claim(context.service.budget, "max_request_seconds")
+    claim = Reservation(context.service.budget, "max_request_seconds")
 
     def run() -> T:
         claim.restart()

@@ -7,7 +7,7 @@ from fastapi import Response
 from pydantic import Field
 
 from statserve.api.context import Context
-from statserve.api.replies import json_reply
+from statserve.api.http.replies import json_reply
 from statserve.jobs.ledger import Job
 from statserve.models.model import ModelInfo
 

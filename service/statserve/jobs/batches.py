@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import statserve
-from statserve.control import Cancelled, Supervisor, supervised
 from statserve.errors import Problem
+from statserve.runtime.control import Cancelled, Supervisor, supervised
 from statserve.settings import Limits, enforce
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from distributed import Client, KilledWorker, Worker, WorkerPlugin
 
-from statserve.control import Cancelled
+from statserve.runtime.control import Cancelled
 
 _delivered: dict[str, bytes] = {}  # on a worker
 

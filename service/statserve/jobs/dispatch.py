@@ -11,7 +11,7 @@ from typing import Any
 import statserve
 from statserve.errors import Problem
 from statserve.jobs.batches import Gatherer, Parcel, Pool, run_batch
-from statserve.jobs.claims import Claim
+from statserve.runtime.memory import Reservation
 
 
 @dataclass(eq=False)
@@ -19,7 +19,7 @@ class Run:
     """A job in progress. Outcomes wait in `early` until all before them have been merged."""
 
     job_id: str
-    claim: Claim
+    claim: Reservation
     parcel: Parcel
     total: int
     gatherer: Gatherer

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import orjson
 from pydantic import Field
 
-from statserve.errors import Busy, Conflict, NotFound, Problem
-from statserve.registry.store import Store, new_id, now
+from statserve.errors import Conflict, NotFound, Problem, TooManyRequests
 from statserve.settings import limits
+from statserve.storage.store import Store, new_id, now
 from statserve.values import Value, quoted
 
 JobKind = Literal["simulation", "comparison", "fit"]
@@ -42,14 +42,14 @@ class Job(Value):
     result: dict[str, Any] | None = Field(None, description="`{rows, notes}`, or a fit's model. Lists leave it out.")
 
 
-class Ledger:
+class JobStore:
     def __init__(self, store: Store) -> None:
         self.store = store
 
     def check_room(self) -> None:
         self.store.require_room()
         unfinished = sum(count for status, count in self.counts().items() if status in UNFINISHED)
-        limits().check("max_jobs", unfinished + 1, "unfinished jobs", "Wait for some, or cancel them.", Busy)
+        limits().check("max_jobs", unfinished + 1, "unfinished jobs", "Wait for some, or cancel them.", TooManyRequests)
 
     def add(self, kind: JobKind, spec: bytes, total: int, datasets: list[str]) -> Job:
         job_id = new_id("job")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from loky import ProcessPoolExecutor
 
-from statserve.control import Cancelled, exit_with_parent
-from statserve.registry.store import full_disk_refused
+from statserve.runtime.control import Cancelled, exit_with_parent
+from statserve.storage.store import full_disk_refused
 
 NICENESS = 19  # jobs yield the cores to requests
 

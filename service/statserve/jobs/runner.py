@@ -14,12 +14,12 @@ from functools import partial
 import orjson
 from filelock import FileLock, Timeout
 
-from statserve.control import Cancelled, reserve, supervised
-from statserve.errors import NoRoom, Problem
+from statserve.errors import InsufficientStorage, Problem
 from statserve.jobs.batches import Pool, Work
-from statserve.jobs.claims import Budget, Claim
 from statserve.jobs.dispatch import Dispatcher, Run
-from statserve.jobs.ledger import JobKind, Ledger
+from statserve.jobs.ledger import JobKind, JobStore
+from statserve.runtime.control import Cancelled, reserve, supervised
+from statserve.runtime.memory import Budget, Reservation
 from statserve.settings import limits
 
 logger = logging.getLogger("statserve")
@@ -39,7 +39,7 @@ class Runner:
 
     def __init__(
         self,
-        ledger: Ledger,
+        ledger: JobStore,
         budget: Budget,
         starters: Mapping[JobKind, Starter],
         open_pool: Callable[[], Pool],
@@ -50,7 +50,7 @@ class Runner:
         self._open_pool, self._alone, self._patience = open_pool, alone, patience
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._stopping = threading.Event()
-        self._claims: dict[str, Claim] = {}
+        self._claims: dict[str, Reservation] = {}
         self._endings: dict[str, Problem] = {}
         self._written: dict[str, int] = {}
         self._thread = threading.Thread(target=self._own, name="jobs", daemon=True)
@@ -95,7 +95,7 @@ class Runner:
         """The loop must outlive any fault in one step. On a full disk, the next tick tries again."""
         try:
             step()
-        except NoRoom:
+        except InsufficientStorage:
             pass
         except Exception:
             logger.exception("the job loop failed a step")
@@ -138,10 +138,10 @@ class Runner:
             self._drop(job_id)
         for job_id, kind in unfinished.items():
             if job_id not in self._claims and job_id not in self._endings:
-                claim = self._claims[job_id] = Claim(self._budget, "max_job_seconds")
+                claim = self._claims[job_id] = Reservation(self._budget, "max_job_seconds")
                 self._starters[kind].threads.submit(self._begin, job_id, self._starters[kind], claim)
 
-    def _begin(self, job_id: str, starter: Starter, claim: Claim) -> None:
+    def _begin(self, job_id: str, starter: Starter, claim: Reservation) -> None:
         """On one of the starter's threads."""
         claim.restart()
         try:

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 from pydantic import TypeAdapter, ValidationError
 
-from statserve.errors import Problem, Unusable
-from statserve.models.methods import METHODS
+from statserve.errors import InvalidInput, Problem
+from statserve.methods import METHODS
 from statserve.models.model import Model
-from statserve.models.stored import require
 from statserve.numerics.arrays import Floats
+from statserve.preprocessing.stored import require
 
 FORMAT = "statserve-model"
 VERSION = 1
@@ -52,7 +52,7 @@ def load(data: bytes) -> Model[Any]:
         require(envelope.format == FORMAT and envelope.version >= 1, "it is of another format")
         if envelope.version > VERSION:
             detail = f"The model file has format version {envelope.version}, and this server reads up to {VERSION}."
-            raise Unusable("newer_format", f"{detail} Upgrade statserve.")
+            raise InvalidInput("newer_format", f"{detail} Upgrade statserve.")
         require(envelope.kind in METHODS, "its method is unknown")
         model = _adapter(envelope.kind).validate_json(bytes(envelope.model), context=members)
         require(model.info.method.get("kind") == envelope.kind, "its method disagrees")
@@ -77,5 +77,5 @@ def _members(data: bytes) -> dict[str, bytes]:
         raise ValueError("it is truncated, damaged, or no zip file") from error
 
 
-def _invalid(fault: str) -> Unusable:
-    return Unusable("invalid_model_file", f"This is not a sound model file: {fault}. Export the model again.")
+def _invalid(fault: str) -> InvalidInput:
+    return InvalidInput("invalid_model_file", f"This is not a sound model file: {fault}. Export the model again.")

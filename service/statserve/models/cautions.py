@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from statserve.models.metrics import ClassMetrics, Metrics, RegressionMetrics
-from statserve.models.model import Assessment, Glimpse
-from statserve.models.tuning import Tuning
+from statserve.models.model import Assessment, PlotSample
+from statserve.selection.metrics import ClassMetrics, Metrics, RegressionMetrics
+from statserve.selection.tuning import Tuning
 from statserve.values import Note, counted
 
 PERFECT_R2 = 0.9999
@@ -37,12 +37,12 @@ def of_leaks(metrics: Assessment, honest_training: bool) -> list[Note]:
     return [POSSIBLE_LEAK] if suspect else []
 
 
-def of_spread(glimpse: Glimpse) -> list[Note]:
+def of_spread(plot_sample: PlotSample) -> list[Note]:
     """Whether errors in the highest or the lowest fifth of the predictions are clearly larger than in the rest."""
-    predicted, fifth = glimpse.scores[:, 0], len(glimpse.y) // 5
+    predicted, fifth = plot_sample.scores[:, 0], len(plot_sample.y) // 5
     if fifth < 20 or not np.ptp(predicted):
         return []
-    ordered = np.abs(glimpse.y - predicted)[np.argsort(predicted, kind="stable")]
+    ordered = np.abs(plot_sample.y - predicted)[np.argsort(predicted, kind="stable")]
     for side, errors in (("highest", ordered[::-1]), ("lowest", ordered)):
         end, rest = errors[:fifth].mean(), errors[fifth:].mean()
         if rest > 0 and end > max(1.5 * rest, rest + 4 * errors.std() / np.sqrt(0.8 * fifth)):

@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from statserve.control import checkpoint
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
+from statserve.methods import AnyMethod
+from statserve.methods.base import Method
+from statserve.methods.paths import Path, Scores
 from statserve.models.cautions import PERFECT_R2, POSSIBLE_LEAK
-from statserve.models.folds import Folds, divide
-from statserve.models.methods import AnyMethod
-from statserve.models.methods.base import Method
-from statserve.models.metrics import defined, measure, standard_error
 from statserve.models.model import score
-from statserve.models.paths import Path, Scores
 from statserve.models.preparing import Prepared, memory_needed, prepare
-from statserve.models.sample import Design, Sample
-from statserve.models.specs import Study
-from statserve.models.tuning import check, settle
+from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import lazy
-from statserve.numerics.threads import blocks
+from statserve.preprocessing.sample import Design, TrainingData
+from statserve.runtime.control import checkpoint
+from statserve.runtime.threads import blocks
+from statserve.selection.folds import Folds, divide
+from statserve.selection.metrics import measure, standard_error
+from statserve.selection.tuning import check, settle
 from statserve.settings import limits
 from statserve.tables.table import Table
-from statserve.values import Note
+from statserve.values import Note, defined
 
 BASELINE = -1
 NO_GAIN = Note(
@@ -32,12 +32,12 @@ NO_GAIN = Note(
 )
 
 
-class ComparisonSpec(Study):
+class ComparisonSpec(TrainingSpec):
     methods: list[AnyMethod] = Field(min_length=1, max_length=100)
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     """A batch is some folds of one method, or with no folds its fit on all training rows. The baseline comes last."""
 
     methods: list[Method]
@@ -45,15 +45,15 @@ class Contest:
     folds: Folds
 
     @staticmethod
-    def of(table: Table, spec: ComparisonSpec, test_table: Table | None) -> "Contest":
+    def of(table: Table, spec: ComparisonSpec, test_table: Table | None) -> "Comparison":
         prepared = prepare(table, spec, spec.methods, test_table)
-        folds = divide(prepared.train, prepared.judge.cv)
+        folds = divide(prepared.train, prepared.scorer.cv)
         for method in spec.methods:
             check(method, prepared.train, folds)
         count = len(folds.held_out)
         fits = sum((count + 1) * (1 if method.is_fixed else count * len(method.variants())) for method in spec.methods)
         limits().check("max_fits", fits, "fits, counting the folds within folds", "Use fewer folds.")
-        return Contest(list(spec.methods), prepared, folds)
+        return Comparison(list(spec.methods), prepared, folds)
 
     @property
     def memory(self) -> int:
@@ -76,7 +76,7 @@ class Contest:
         m, folds = self.batches[index]
         if m == BASELINE:
             return [self._without_features(fold) for fold in folds]
-        method, sample, judge = self.methods[m], self.prepared.train, self.prepared.judge
+        method, sample, scorer = self.methods[m], self.prepared.train, self.prepared.scorer
         try:
             if not folds:
                 return self._whole(method)
@@ -86,9 +86,9 @@ class Contest:
                 design, path = self._fitted(method, sample.take(self.folds.training(fold)))
                 rows = self.folds.rows(fold)
                 sums.append(
-                    float(judge.losses(score(design.encoding, path, sample.values[rows]), sample.y[rows]).sum())
+                    float(scorer.losses(score(design.encoding, path, sample.values[rows]), sample.y[rows]).sum())
                 )
-        except Unusable as refusal:
+        except InvalidInput as refusal:
             return refusal
         return sums
 
@@ -99,21 +99,21 @@ class Contest:
         y, K = sample.y[self.folds.training(fold)], sample.n_classes
         guess = np.bincount(y.astype(np.int64), minlength=K) / len(y) if K else y.mean(keepdims=True)
         targets, counts = np.unique(sample.y[self.folds.rows(fold)], return_counts=True)
-        return float(counts @ self.prepared.judge.losses(Scores(np.tile(guess, (len(targets), 1, 1))), targets)[:, 0])
+        return float(counts @ self.prepared.scorer.losses(Scores(np.tile(guess, (len(targets), 1, 1))), targets)[:, 0])
 
-    def _fitted(self, method: Method, sample: Sample) -> tuple[Design, Path]:
+    def _fitted(self, method: Method, sample: TrainingData) -> tuple[Design, Path]:
         if method.is_fixed:
             check(method, sample, None)
-        variant, value, design = settle(method, sample, self.prepared.judge)
+        variant, value, design = settle(method, sample, self.prepared.scorer)
         return design, variant.fit(design, np.array([value]))
 
     def _whole(self, method: Method) -> dict[str, Any]:
-        variant, value, design = settle(method, self.prepared.train, self.prepared.judge)
+        variant, value, design = settle(method, self.prepared.train, self.prepared.scorer)
         fitted = variant.finish(design, np.array([value], dtype=float), 0)[1].fitted
         figures: dict[str, Any] = {"method": method.model_dump(exclude_unset=True) | variant.setting(value)}
         if test := self.prepared.test:
             scores = score(design.encoding, fitted, test.values)
-            figures["test"] = measure(scores, test.y, test.classes, self.prepared.judge.costs).model_dump()
+            figures["test"] = measure(scores, test.y, test.classes, self.prepared.scorer.costs).model_dump()
         return figures
 
     def gatherer(self) -> "Ranking":
@@ -121,18 +121,18 @@ class Contest:
 
 
 class Ranking:
-    def __init__(self, contest: Contest) -> None:
-        self._contest = contest
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
         self._rows: list[dict[str, Any]] = [
             {"rank": None, "method": method.model_dump(exclude_unset=True), "tuned": not method.is_fixed}
-            for method in contest.methods
+            for method in comparison.methods
         ]
-        self._sums: list[list[float]] = [[] for _ in range(len(contest.methods) + 1)]
-        self._refusals: dict[int, Unusable] = {}
+        self._sums: list[list[float]] = [[] for _ in range(len(comparison.methods) + 1)]
+        self._refusals: dict[int, InvalidInput] = {}
 
     def add(self, index: int, outcome: Any) -> None:
-        m = self._contest.batches[index][0]
-        if isinstance(outcome, Unusable):
+        m = self._comparison.batches[index][0]
+        if isinstance(outcome, InvalidInput):
             self._refusals.setdefault(m, outcome)
         elif isinstance(outcome, dict):
             self._rows[m] |= outcome
@@ -140,8 +140,8 @@ class Ranking:
             self._sums[m] += outcome
 
     def result(self) -> dict[str, Any]:
-        contest, judge = self._contest, self._contest.prepared.judge
-        counts = contest.folds.sizes[contest.folds.held_out.start :]
+        comparison, scorer = self._comparison, self._comparison.prepared.scorer
+        counts = comparison.folds.sizes[comparison.folds.held_out.start :]
         sums = {m: np.array(each) for m, each in enumerate(self._sums[:BASELINE]) if m not in self._refusals}
         if not sums:
             raise self._refusals[0]
@@ -151,19 +151,19 @@ class Ranking:
             error, gaps = sums[m].sum() / counts.sum(), sums[m] - sums[ranked[0]]
             figures = {
                 "rank": rank,
-                "metric": judge.metric,
+                "metric": scorer.metric,
                 "cv_error": defined(error),
                 "difference": defined(gaps.sum() / counts.sum()),
                 "se": {"cv_error": standard_error(sums[m] / counts), "difference": standard_error(gaps / counts)},
             }
-            if judge.metric == "mse":
+            if scorer.metric == "mse":
                 figures["rmse"] = defined(np.sqrt(error))
             rows.append(self._rows[m] | figures)
-        notes = contest.prepared.notes + [
-            Note(code=refusal.code, message=f"{contest.methods[m].kind} is not ranked: {refusal.detail}")
+        notes = comparison.prepared.notes + [
+            Note(code=refusal.code, message=f"{comparison.methods[m].kind} is not ranked: {refusal.detail}")
             for m, refusal in self._refusals.items()
         ]
-        train = contest.prepared.train
+        train = comparison.prepared.train
         if not train.n_classes and sums[ranked[0]].sum() / counts.sum() < (1 - PERFECT_R2) * train.y.var():
             notes.append(POSSIBLE_LEAK)
         gains = (baseline := np.array(self._sums[BASELINE])) - sums[ranked[0]]
@@ -174,5 +174,5 @@ class Ranking:
             "baseline": defined(baseline.sum() / counts.sum()),
             "notes": [note.model_dump() for note in notes],
             "folds": len(counts),
-            "seed": judge.cv.seed,
+            "seed": scorer.cv.seed,
         }

@@ -1,21 +1,22 @@
 """A fitted model: an immutable value that can predict, describe itself and be saved."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
 
-from statserve.models.encoding import Encoding
-from statserve.models.inference import Spread, Summary
-from statserve.models.lean import LeanReader
-from statserve.models.metrics import ClassMetrics, Metrics, RegressionMetrics
-from statserve.models.paths import Path, Scores, stacked
-from statserve.models.recipe import Recipe
-from statserve.models.specs import Holdout, Metric, Task
-from statserve.models.stored import Stored, require
+from statserve.methods.inference import Spread, Summary
+from statserve.methods.paths import Path, Scores, stacked
 from statserve.numerics.arrays import Floats, lazy
-from statserve.numerics.threads import blocks, parallel
+from statserve.preprocessing.encoding import Preprocessor
+from statserve.preprocessing.lean import LeanReader
+from statserve.preprocessing.schema import InputSchema
+from statserve.preprocessing.specs import Task
+from statserve.preprocessing.stored import Stored, require
+from statserve.runtime.threads import blocks, parallel
+from statserve.selection.metrics import ClassMetrics, Metrics, RegressionMetrics
+from statserve.selection.specs import Holdout, Metric
 from statserve.tables.table import ColumnType
 from statserve.values import Label, Note, Value
 
@@ -72,7 +73,7 @@ class ModelInfo(Value):
 
 
 @dataclass(frozen=True)
-class Leg:
+class PathSummary:
     """One variant's part of the path. Estimates (points × (1 + p) × m) have the intercept first."""
 
     settings: list[Setting]
@@ -85,7 +86,7 @@ class Leg:
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class PlotSample:
     """Up to a few thousand rows for pictures: targets and scores from `part`, and training rows of 1 or 2 features."""
 
     part: Literal["test", "cross-validated", "training"]
@@ -98,16 +99,16 @@ class Glimpse:
 @dataclass(frozen=True)
 class Model(Generic[P]):
     info: ModelInfo
-    recipe: Recipe
-    encoding: Encoding
+    schema: Annotated[InputSchema, Field(alias="recipe")]
+    encoding: Preprocessor
     fitted: P
     costs: Stored | None
     summary: Summary
-    legs: list[Leg]
+    legs: list[PathSummary]
     spread: Spread | None
     residuals: Stored | None  # sorted absolute out-of-fold residuals, for conformal intervals
     rows: Stored | None  # the dataset's row behind each of a KNN's training rows
-    glimpse: Glimpse
+    plot_sample: Annotated[PlotSample, Field(alias="glimpse")]
 
     @lazy
     def effort(self) -> int:
@@ -115,16 +116,16 @@ class Model(Generic[P]):
 
     @lazy
     def reader(self) -> LeanReader:
-        return LeanReader(self.recipe)
+        return LeanReader(self.schema)
 
     @lazy
     def labels(self) -> Any:
-        return np.array(self.recipe.classes, dtype=object)
+        return np.array(self.schema.classes, dtype=object)
 
     def warm(self) -> None:
         """Build whatever is lazy, such as a k-d tree, so that no prediction waits for it."""
         self.reader.read(b"[]")
-        self.score(np.zeros((1, len(self.recipe.features))))
+        self.score(np.zeros((1, len(self.schema.features))))
 
     def score(self, values: Floats) -> Scores:
         return score(self.encoding, self.fitted, values)
@@ -136,7 +137,7 @@ class Model(Generic[P]):
             sum(len(leg.settings) for leg in self.legs),
             next(leg for leg in self.legs if leg.chosen is not None),
         )
-        n_classes, inputs = len(self.recipe.classes or ()), self.glimpse.inputs
+        n_classes, inputs = len(self.schema.classes or ()), self.plot_sample.inputs
         applies = {
             "fit": inputs is not None and (inputs.shape[1] == 1 or not n_classes),
             "boundary": inputs is not None and inputs.shape[1] == 2 and n_classes > 0,
@@ -149,26 +150,26 @@ class Model(Generic[P]):
         return [name for name, does in applies.items() if does]
 
     def identified(self, model_id: str) -> "Model[P]":
-        facts = {"id": model_id, "plots": self.plots, "levels": self.recipe.levels, "imputes": self.encoding.imputes}
+        facts = {"id": model_id, "plots": self.plots, "levels": self.schema.levels, "imputes": self.encoding.imputes}
         return replace(self, info=self.info.model_copy(update=facts))
 
     def check(self) -> None:
         """Raise ValueError unless the parts agree, so that no kernel or picture can go wrong on them."""
-        info, recipe, p = self.info, self.recipe, len(self.encoding.terms)
-        K = len(recipe.classes or ())
-        require(recipe.features and len(set(recipe.names)) == len(recipe.names), "it has no distinct features")
-        require({*recipe.names, recipe.target} <= recipe.derivations.names.keys(), "a feature has no source")
-        for feature in recipe.features:
+        info, schema, p = self.info, self.schema, len(self.encoding.terms)
+        K = len(schema.classes or ())
+        require(schema.features and len(set(schema.names)) == len(schema.names), "it has no distinct features")
+        require({*schema.names, schema.target} <= schema.derivations.names.keys(), "a feature has no source")
+        for feature in schema.features:
             levels = feature.levels or []
-            require(feature.type == recipe.types.get(feature.name, "number"), "a feature's type disagrees")
+            require(feature.type == schema.types.get(feature.name, "number"), "a feature's type disagrees")
             require(bool(levels) == (feature.levels is not None) == (feature.type == "category"), "levels are amiss")
             require(len(set(levels)) == len(levels), "levels repeat")
         described = (info.classes, info.features, info.inputs, info.target, info.task == "classification")
-        require(described == (recipe.classes, recipe.names, recipe.inputs, recipe.target, K > 0), "its parts disagree")
-        require(recipe.classes is None or len(set(recipe.classes)) == K > 0, "classes repeat")
-        require(len(set(map(type, recipe.classes or [0]))) == 1, "classes differ in type")
-        require(self.encoding.imputes == (recipe.missing == "impute"), "its handling of missing values disagrees")
-        self.encoding.check(len(recipe.features))
+        require(described == (schema.classes, schema.names, schema.inputs, schema.target, K > 0), "its parts disagree")
+        require(schema.classes is None or len(set(schema.classes)) == K > 0, "classes repeat")
+        require(len(set(map(type, schema.classes or [0]))) == 1, "classes differ in type")
+        require(self.encoding.imputes == (schema.missing == "impute"), "its handling of missing values disagrees")
+        self.encoding.check(len(schema.features))
         self.fitted.check(p, K)
         require(self.costs is None or self.costs.shape == (K, K) != (0, 0), "its costs do not fit its classes")
         require(self.residuals is None or (self.residuals.ndim == 1 and not K), "its residuals are amiss")
@@ -182,14 +183,19 @@ class Model(Generic[P]):
             shapes = [(points, 1 + len(leg.terms), K if K > 2 else 1), (len(leg.terms),)]
             require([_shape(leg.estimates), _shape(leg.scales)] in ([None, None], shapes), "its path does not fit")
         require(sum(leg.chosen is not None for leg in self.legs) == 1, "its path has no chosen point")
-        glimpse, shown = self.glimpse, self.glimpse.y.size
-        require(shown and (glimpse.y.shape, glimpse.scores.shape) == ((shown,), (shown, K or 1)), "its plots are amiss")
-        if glimpse.inputs is not None:
-            shape = (*(_shape(glimpse.input_y) or ()), len(recipe.features))
-            require(glimpse.inputs.size and glimpse.inputs.shape == shape and len(shape) == 2, "its plots are amiss")
+        plot_sample, shown = self.plot_sample, self.plot_sample.y.size
+        require(
+            shown and (plot_sample.y.shape, plot_sample.scores.shape) == ((shown,), (shown, K or 1)),
+            "its plots are amiss",
+        )
+        if plot_sample.inputs is not None:
+            shape = (*(_shape(plot_sample.input_y) or ()), len(schema.features))
+            require(
+                plot_sample.inputs.size and plot_sample.inputs.shape == shape and len(shape) == 2, "its plots are amiss"
+            )
 
 
-def score(encoding: Encoding, fitted: Path, values: Floats) -> Scores:
+def score(encoding: Preprocessor, fitted: Path, values: Floats) -> Scores:
     """Of a single fit, with no more than a block of the design matrix in memory at once."""
     size = 2**21 // len(encoding.terms) + 1
     if len(values) <= size:

@@ -5,22 +5,22 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from statserve.control import checkpoint, reserve
-from statserve.errors import Unusable
-from statserve.models.decisions import decide
-from statserve.models.methods.knn import NeighborPath
-from statserve.models.metrics import Metrics, measure
+from statserve.errors import InvalidInput
+from statserve.methods.knn import NeighborPath
 from statserve.models.model import Model
 from statserve.models.preparing import labelled
-from statserve.models.recipe import complete
 from statserve.numerics.arrays import Floats
-from statserve.numerics.threads import blocks, parallel
+from statserve.preprocessing.schema import complete
+from statserve.runtime.control import checkpoint, reserve
+from statserve.runtime.threads import blocks, parallel
+from statserve.selection.decisions import decide
+from statserve.selection.metrics import Metrics, measure
 from statserve.settings import limits
 from statserve.tables.table import Table
 from statserve.values import Note, counted
 
 
-class Ask(NamedTuple):
+class PredictOptions(NamedTuple):
     probabilities: bool = False
     interval: Literal["prediction", "confidence"] | None = None
     level: float = 0.95
@@ -28,25 +28,25 @@ class Ask(NamedTuple):
 
 
 def values_of(model: Model[Any], table: Table, unseen_allowed: bool = False) -> tuple[Floats, list[Note]]:
-    recipe, n = model.recipe, table.frame.height
+    schema, n = model.schema, table.frame.height
     reserve(_memory(model, n))
-    cells = recipe.cells(table)
-    if recipe.missing != "impute":
-        complete(cells, recipe.inputs, n, "Fill it in, or fit the model with missing set to impute.")
-    values = recipe.values(cells)
-    return values, recipe.unseen(cells, values, unseen_allowed)
+    cells = schema.cells(table)
+    if schema.missing != "impute":
+        complete(cells, schema.inputs, n, "Fill it in, or fit the model with missing set to impute.")
+    values = schema.values(cells)
+    return values, schema.unseen(cells, values, unseen_allowed)
 
 
-def predict(model: Model[Any], values: Floats, ask: Ask) -> dict[str, Any]:
+def predict(model: Model[Any], values: Floats, ask: PredictOptions) -> dict[str, Any]:
     """`predictions`, and what else was asked for: float arrays, or lists of class labels."""
-    classes = model.recipe.classes
+    classes = model.schema.classes
     if ask.threshold is not None or ask.probabilities or ask.interval:
         _check(model, ask)
     scores = model.score(values)
     flat = scores.values.reshape(-1)
     if not math.isfinite(np.vdot(flat, flat)) and not (finite := np.isfinite(scores.values[:, 0]).all(axis=1)).all():
         detail = f"Row {finite.argmin() + 1:,} is so far from the training rows that its prediction overflows."
-        raise Unusable("not_finite", detail)
+        raise InvalidInput("not_finite", detail)
     if classes is None:
         if not ask.interval:
             return {"predictions": flat}
@@ -59,9 +59,9 @@ def predict(model: Model[Any], values: Floats, ask: Ask) -> dict[str, Any]:
 
 
 def evaluate(model: Model[Any], table: Table, threshold: float | None) -> tuple[Metrics, list[Note]]:
-    _check(model, Ask(threshold=threshold))
+    _check(model, PredictOptions(threshold=threshold))
     reserve(_memory(model, table.frame.height))
-    rows, notes = labelled(model.recipe, table)
+    rows, notes = labelled(model.schema, table)
     return measure(model.score(rows.values), rows.y, rows.classes, model.costs, threshold), notes
 
 
@@ -69,7 +69,7 @@ def neighbors(model: Model[Any], values: Floats) -> list[list[dict[str, Any]]]:
     """For each row, the training rows behind its prediction, nearest first."""
     fitted, terms = model.fitted, model.encoding.terms
     if not isinstance(fitted, NeighborPath) or model.rows is None:
-        raise Unusable("wrong_method", f"Only a knn model has neighbours, and this is {model.info.method['kind']}.")
+        raise InvalidInput("wrong_method", f"Only a knn model has neighbours, and this is {model.info.method['kind']}.")
     total, found = 0, []
     queries = model.encoding.design(values)
     for query in queries:
@@ -96,20 +96,24 @@ def neighbors(model: Model[Any], values: Floats) -> list[list[dict[str, Any]]]:
 
 
 def _memory(model: Model[Any], n: int) -> int:
-    return 8 * n * (2 * len(model.recipe.features) + 5 * len(model.recipe.classes or [0]))
+    return 8 * n * (2 * len(model.schema.features) + 5 * len(model.schema.classes or [0]))
 
 
-def _check(model: Model[Any], ask: Ask) -> None:
-    K = len(model.recipe.classes or ())
+def _check(model: Model[Any], ask: PredictOptions) -> None:
+    K = len(model.schema.classes or ())
     if ask.threshold is not None and K != 2:
-        raise Unusable("wrong_task", f"threshold is for two classes, and this model has {K or 'none'}. Leave it out.")
+        raise InvalidInput(
+            "wrong_task", f"threshold is for two classes, and this model has {K or 'none'}. Leave it out."
+        )
     if ask.probabilities and not K:
-        raise Unusable("wrong_task", "A regression has no probabilities. Use predict, or fit with task classification.")
+        raise InvalidInput(
+            "wrong_task", "A regression has no probabilities. Use predict, or fit with task classification."
+        )
     if ask.interval and K:
-        raise Unusable("wrong_task", "Intervals are for regression. For classes, ask for probabilities.")
+        raise InvalidInput("wrong_task", "Intervals are for regression. For classes, ask for probabilities.")
 
 
-def _margin(model: Model[Any], values: Floats, ask: Ask) -> Floats | float:
+def _margin(model: Model[Any], values: Floats, ask: PredictOptions) -> Floats | float:
     """Exact for least squares. Otherwise conformal: the ⌈(n + 1)·level⌉-th least out-of-fold residual."""
     if spread := model.spread:
         pieces = blocks(len(values), 2**20 // len(model.encoding.terms))
@@ -119,14 +123,16 @@ def _margin(model: Model[Any], values: Floats, ask: Ask) -> Floats | float:
         )
     if ask.interval == "confidence":
         detail = "Confidence intervals need ols with more rows than terms. Ask for interval=prediction."
-        raise Unusable("no_interval", detail)
+        raise InvalidInput("no_interval", detail)
     if model.summary.df_residual == 0 and model.residuals is None:
-        raise Unusable("no_interval", "The model has as many terms as rows, so its error is unknown. Fit on more rows.")
+        raise InvalidInput(
+            "no_interval", "The model has as many terms as rows, so its error is unknown. Fit on more rows."
+        )
     if model.residuals is None:
         detail = 'This model\'s intervals come from cross-validation, which did not run. Fit it again with "cv": {}.'
-        raise Unusable("no_interval", detail)
+        raise InvalidInput("no_interval", detail)
     n = len(model.residuals)
     if (rank := math.ceil((n + 1) * ask.level - 1e-9)) > n:
         detail = f"{counted(n, 'out-of-fold residual')} support a level of at most {n / (n + 1):.5f}. Lower level."
-        raise Unusable("no_interval", detail)
+        raise InvalidInput("no_interval", detail)
     return float(model.residuals[max(rank, 1) - 1])

@@ -6,20 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from statserve.control import reserve
-from statserve.errors import Unusable
-from statserve.models.choosing import choose_features
-from statserve.models.decisions import cost_matrix
-from statserve.models.derived import Derivations, evaluated, operand
-from statserve.models.methods.base import Method
-from statserve.models.recipe import MISSING_LEVEL, UNSEEN, Cells, Feature, Recipe, complete, unseen_note, with_derived
-from statserve.models.sample import Sample
-from statserve.models.specs import Holdout, Study
-from statserve.models.tuning import Judge
+from statserve.errors import InvalidInput
+from statserve.expressions.evaluation import parsed
+from statserve.methods.base import Method
+from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import Floats, Ints, Mask
-from statserve.numerics.threads import CORES
+from statserve.preprocessing.derived import Derivations, evaluated, operand
+from statserve.preprocessing.features import choose_features
+from statserve.preprocessing.sample import TrainingData
+from statserve.preprocessing.schema import (
+    MISSING_LEVEL,
+    UNSEEN,
+    Cells,
+    Feature,
+    InputSchema,
+    complete,
+    unseen_note,
+    with_derived,
+)
+from statserve.runtime.control import reserve
+from statserve.runtime.threads import CORES
+from statserve.selection.decisions import cost_matrix
+from statserve.selection.specs import Holdout
+from statserve.selection.tuning import Scorer
 from statserve.settings import limits
-from statserve.tables.expressions import parsed
 from statserve.tables.table import Table, find, type_of
 from statserve.values import Label, Note, counted, listed, quoted
 
@@ -35,16 +45,16 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Prepared:
-    recipe: Recipe
-    train: Sample
+    schema: InputSchema
+    train: TrainingData
     rows: Ints  # of the table, that are the training rows
     test: Labelled | None
-    judge: Judge
+    scorer: Scorer
     notes: list[Note]
 
 
 def prepare(
-    table: Table, spec: Study, methods: Sequence[Method], test_table: Table | None = None, hold_out: bool = True
+    table: Table, spec: TrainingSpec, methods: Sequence[Method], test_table: Table | None = None, hold_out: bool = True
 ) -> Prepared:
     """Levels and classes are learned on the training rows alone. Memory is reserved before the matrix is made."""
     n, given = table.frame.height, {cells.name: cells for cells in table.frame.get_columns()}
@@ -55,8 +65,8 @@ def prepare(
     features, notes = choose_features(table, spec, derivations, target, where + grouping)
     used = [*features, target, *where, *grouping]
     for name in derivations.sources(used):
-        if name in table.strays:
-            raise Unusable("words_among_numbers", table.strays[name])
+        if name in table.mixed_columns:
+            raise InvalidInput("words_among_numbers", table.mixed_columns[name])
     cells = with_derived(given, derivations, used, n)
     classify = _classifies(spec, cells[target], methods)
 
@@ -68,7 +78,7 @@ def prepare(
     rows = np.flatnonzero(keep & ~held)
 
     behind = derivations.behind([*features, target])
-    recipe = Recipe(
+    schema = InputSchema(
         types={name: type_of(given[name].dtype) for name in behind if name in given},
         derived={name: source for name, source in derivations.expressions.items() if name in behind},
         features=[_feature(cells[name], rows) for name in features],
@@ -76,43 +86,45 @@ def prepare(
         classes=_classes(cells[target].gather(rows)) if classify else None,
         missing=spec.missing,
     )
-    n_classes = len(recipe.classes or ())
-    costs = cost_matrix(spec.costs, recipe.classes or []) if spec.costs is not None else None
-    judge = Judge.of(spec.cv, n_classes, costs)
-    reserve(memory_needed(methods, recipe.features, n, n_classes))
+    n_classes = len(schema.classes or ())
+    costs = cost_matrix(spec.costs, schema.classes or []) if spec.costs is not None else None
+    scorer = Scorer.of(spec.cv, n_classes, costs)
+    reserve(memory_needed(methods, schema.features, n, n_classes))
 
-    values, (y, classes) = recipe.values(cells), recipe.targets(cells[target])
+    values, (y, classes) = schema.values(cells), schema.targets(cells[target])
     groups = cells[grouping[0]].rank("dense").gather(rows).to_numpy().astype(np.int64) if grouping else None
     imputes = spec.missing == "impute"
-    train = Sample(recipe.features, values if len(rows) == n else values[rows], y[rows], n_classes, imputes, groups)
+    train = TrainingData(
+        schema.features, values if len(rows) == n else values[rows], y[rows], n_classes, imputes, groups
+    )
     notes += dropped + _imputed([name for name in features if imputes and cells[name].has_nulls()])
     if n_classes == 1:
         notes.append(Note(code="one_class", message=f"{quoted(target)} has one class, so that is always predicted."))
     test = None
     if held.any():
         test = _known_classes_first(Labelled(values[held], y[held], classes), n_classes)
-        levelled = [(j, feature.name) for j, feature in enumerate(recipe.features) if feature.levels]
+        levelled = [(j, feature.name) for j, feature in enumerate(schema.features) if feature.levels]
         notes += [unseen_note(name, new) for j, name in levelled if (new := int((test.values[:, j] == UNSEEN).sum()))]
     elif test_table is not None and hold_out:
-        test, test_notes = labelled(recipe, test_table)
+        test, test_notes = labelled(schema, test_table)
         notes += [Note(code=note.code, message=f"Test rows: {note.message}") for note in test_notes]
     if test and test.classes and len(test.classes) > n_classes:
         message = f"Only the test rows have the class {listed(test.classes[n_classes:])}; each counts as an error."
         notes.append(Note(code="unseen_classes", message=message))
-    return Prepared(recipe, train, rows, test, judge, notes)
+    return Prepared(schema, train, rows, test, scorer, notes)
 
 
-def labelled(recipe: Recipe, table: Table) -> tuple[Labelled, list[Note]]:
+def labelled(schema: InputSchema, table: Table) -> tuple[Labelled, list[Note]]:
     """Fresh rows that carry the target, treated as held-out rows are."""
-    cells = recipe.cells(table, with_target=True)
-    needed = [recipe.target] if recipe.missing == "impute" else [*recipe.names, recipe.target]
-    remedy = "The model was fitted with missing set to refuse." if recipe.missing == "refuse" else None
+    cells = schema.cells(table, with_target=True)
+    needed = [schema.target] if schema.missing == "impute" else [*schema.names, schema.target]
+    remedy = "The model was fitted with missing set to refuse." if schema.missing == "refuse" else None
     keep, notes = complete(cells, needed, table.frame.height, remedy)
-    values, (y, classes) = recipe.values(cells), recipe.targets(cells[recipe.target])
-    limits().check("max_classes", len(classes or ()), f"classes in {quoted(recipe.target)}", "Check that column.")
-    notes += recipe.unseen(cells, values, allowed=True)
+    values, (y, classes) = schema.values(cells), schema.targets(cells[schema.target])
+    limits().check("max_classes", len(classes or ()), f"classes in {quoted(schema.target)}", "Check that column.")
+    notes += schema.unseen(cells, values, allowed=True)
     rows = Labelled(values, y, classes) if keep.all() else Labelled(values[keep], y[keep], classes)
-    return _known_classes_first(rows, len(recipe.classes or ())), notes
+    return _known_classes_first(rows, len(schema.classes or ())), notes
 
 
 def memory_needed(methods: Sequence[Method], features: list[Feature], n: int, n_classes: int) -> int:
@@ -138,14 +150,14 @@ def _known_classes_first(rows: Labelled, n_classes: int) -> Labelled:
     return Labelled(rows.values, np.searchsorted(kept, rows.y).astype(float), [rows.classes[k] for k in kept])
 
 
-def _classifies(spec: Study, target: pl.Series, methods: Sequence[Method]) -> bool:
+def _classifies(spec: TrainingSpec, target: pl.Series, methods: Sequence[Method]) -> bool:
     kind, name = type_of(target.dtype), quoted(target.name)
     insists = "costs" if spec.costs is not None else next((each.kind for each in methods if each.classes_only), None)
     if kind == "date":
-        raise Unusable("wrong_task", f"The target {name} is a date. It must be a number, a boolean or a category.")
+        raise InvalidInput("wrong_task", f"The target {name} is a date. It must be a number, a boolean or a category.")
     if spec.task == "regression" and (insists or kind == "category"):
         cause = f"{insists} is for classes" if insists else f"the target {name} is a category"
-        raise Unusable("wrong_task", f"task is regression, but {cause}. Leave out task.")
+        raise InvalidInput("wrong_task", f"task is regression, but {cause}. Leave out task.")
     return spec.task == "classification" or (spec.task is None and (kind != "number" or insists is not None))
 
 
@@ -165,7 +177,7 @@ def _held_out(test: Holdout, cells: Cells, where: list[str], keep: Mask, classes
     if not 0 < held.sum() < keep.sum():
         which = "test.fraction" if test.where is None else f"test.where, {quoted(test.where)},"
         part = "training" if held.any() else "test"
-        raise Unusable(
+        raise InvalidInput(
             "empty_part", f"{which} leaves no {part} rows among {counted(int(keep.sum()), 'row')}. Change it."
         )
     return held
@@ -185,7 +197,7 @@ def _classes(target: pl.Series) -> list[Label]:
     classes = target.unique()
     limits().check("max_classes", len(classes), f"classes in {quoted(target.name)}", "A measurement needs regression.")
     if target.dtype.is_float() and not classes.is_finite().all():
-        raise Unusable("not_finite", f"The target {quoted(target.name)} holds infinity, which cannot be a class.")
+        raise InvalidInput("not_finite", f"The target {quoted(target.name)} holds infinity, which cannot be a class.")
     return classes.sort().to_list()
 
 

@@ -1,60 +1,14 @@
 """What to fit a model on, and how to assess it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from statserve.values import Seed, Spec
-
-Task = Literal["regression", "classification"]
-Metric = Literal["mse", "brier", "cost", "error_rate", "log_loss"]
-Missing = Literal["drop", "impute", "refuse"]
+from statserve.preprocessing.specs import ColumnSpec
+from statserve.selection.specs import CrossValidation, Holdout
 
 
-class Holdout(Spec):
-    """Rows that take no part in fitting or tuning. Give one of `fraction`, `where` and `dataset`."""
-
-    fraction: float | None = Field(None, gt=0, lt=1, description="A random share, stratified for classes.")
-    seed: Seed = 0
-    where: str | None = Field(None, description="An expression that is true in the test rows.")
-    dataset: str | None = Field(None, description="Another dataset with the same columns.")
-    refit: bool = Field(False, description="Score the test rows first, then fit again on all rows.")
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if [self.fraction, self.where, self.dataset].count(None) != 2:
-            raise ValueError("give exactly one of fraction, where and dataset")
-        return self
-
-
-class CrossValidation(Spec):
-    """Folds are shuffled, and stratified for classes, unless `column` or `ordered` says otherwise."""
-
-    folds: Annotated[int, Field(ge=2)] | Literal["loo"] | None = Field(
-        None, description="Default: 10, or one for each value of `column`. `loo` leaves one row out."
-    )
-    seed: Seed = 0
-    column: str | None = Field(None, description="Rows with one value of it stay in one fold.")
-    ordered: bool = Field(False, description="Train on earlier rows only, or on lesser values of `column`.")
-    metric: Metric | None = Field(None, description="Default: `mse`; for classes `brier`, or `cost` with costs.")
-    rule: Literal["min", "1se"] = Field("min", description="`1se`: the simplest within a standard error of the best.")
-
-
-class Columns(Spec):
-    """Which columns of which dataset."""
-
-    dataset: str
-    target: str
-    features: list[str] | None = Field(
-        None, min_length=1, description="Default: all others, less identifiers and dates; see `notes`."
-    )
-    exclude: list[str] = []
-    derived: dict[str, str] = Field({}, description="Named expressions, computed again at prediction.")
-    task: Task | None = Field(None, description="Default: regression for a number target.")
-    missing: Missing = "drop"
-
-
-class Study(Columns):
+class TrainingSpec(ColumnSpec):
     """All of a fit but its method."""
 
     test: Holdout | None = None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from statserve.numerics.arrays import Floats, Matrix, OutMatrix, Vector, kernel
-from statserve.numerics.threads import blocks, parallel
+from statserve.runtime.threads import blocks, parallel
 
 
 def side_by_side(columns: Sequence[Floats], out: Floats) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from statserve.control import checkpoint
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats, Index, Ints, Matrix, OutMatrix, Vector, kernel, lazy
 from statserve.numerics.moments import Moments, moments
-from statserve.numerics.threads import blocks, parallel
+from statserve.runtime.control import checkpoint
+from statserve.runtime.threads import blocks, parallel
 
 # A Gram matrix squares the condition number. Beyond this, it would keep under nine digits, and we use the rows.
 GRAM_CONDITION = 1e7
@@ -32,7 +32,7 @@ class Data:
         return self._shortcut() if self._shortcut else moments(self.X, self.Y, self.rows, gram=self.tall)
 
 
-class Scaled:
+class Standardized:
     """The columns that vary, centred if there is an intercept and at unit sd if standardised, as Z; Y centred too.
 
     With no intercept, Y is measured from `level`.
@@ -43,7 +43,7 @@ class Scaled:
         found, p = data.moments, data.p
         mean, sd = found.mean, found.sd
         if (found.varies & (sd < 1e-150)).any():
-            raise Unusable("out_of_range", "A column varies by less than 1e-150. Change its units.")
+            raise InvalidInput("out_of_range", "A column varies by less than 1e-150. Change its units.")
         self.live = np.flatnonzero(found.varies[:p] if intercept else found.varies[:p] | (mean[:p] != 0))
         self.q = len(self.live)
         self.scale = np.where(standardize & (sd[self.live] > 0), sd[self.live], 1.0)

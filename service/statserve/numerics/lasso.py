@@ -5,9 +5,9 @@ from typing import Protocol
 import numpy as np
 
 from statserve.numerics.arrays import Floats, Ints, Mask
-from statserve.numerics.data import Scaled
+from statserve.numerics.data import Standardized
 from statserve.numerics.quadratic import Quadratic
-from statserve.numerics.threads import blocks
+from statserve.runtime.threads import blocks
 
 TOLERANCE = 1e-12  # on the optimality conditions, relative to ‖zⱼ‖‖y‖
 STRIP = 64
@@ -16,7 +16,7 @@ STRIP = 64
 class GramLasso:
     """Minimises ½‖y − Zβ‖² + λ‖β‖₁ from ZᵀZ and Zᵀy."""
 
-    def __init__(self, scaled: Scaled) -> None:
+    def __init__(self, scaled: Standardized) -> None:
         q = scaled.q
         # y's own row stays in the matrix, which saves a copy. With an infinite tolerance, it never enters.
         self._quadratic = Quadratic(scaled.gram)
@@ -141,7 +141,7 @@ class WorkingSetLasso:
             self._admitted = np.concatenate([self._admitted, strongest])
 
 
-def lasso(scaled: Scaled) -> GramLasso | WorkingSetLasso:
+def lasso(scaled: Standardized) -> GramLasso | WorkingSetLasso:
     """The quicker solver of ½‖y − Zβ‖² + λ‖β‖₁ for the data's shape."""
     if scaled.data.tall:
         return GramLasso(scaled)

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from statserve.control import checkpoint
 from statserve.numerics.arrays import Floats, Ints
-from statserve.numerics.data import Scaled
+from statserve.numerics.data import Standardized
 from statserve.numerics.residuals import residual_products
+from statserve.runtime.control import checkpoint
 
 STORED_ROUNDING = 4e-15  # of a number written with 15 digits, relative to its size
 COMPUTED_ROUNDING = 1e-13  # of the decomposition, relative to a centred column
 
 
 @dataclass(frozen=True)
-class Factor:
+class QR:
     """Z[:, kept] = QR, where `kept` leaves out each column that is a combination of earlier ones."""
 
     kept: Ints
@@ -23,10 +23,10 @@ class Factor:
     Qty: Floats
 
 
-def factor(scaled: Scaled) -> Factor:
+def factor(scaled: Standardized) -> QR:
     """Decompose Z, with rank detection where it is ill-conditioned."""
     if scaled.cholesky:
-        return Factor(np.arange(scaled.q), *scaled.cholesky)
+        return QR(np.arange(scaled.q), *scaled.cholesky)
     A, Y = scaled.root
     most = min(scaled.q, scaled.data.n - scaled.intercept)
     Q, R = np.zeros((most, len(A))), np.zeros((most, most))
@@ -44,10 +44,10 @@ def factor(scaled: Scaled) -> Factor:
             Q[k], R[:k, k], R[k, k] = rest / length, along, length
             kept.append(j)
     k = len(kept)
-    return Factor(np.array(kept, dtype=np.int64), R[:k, :k], Q[:k] @ Y)
+    return QR(np.array(kept, dtype=np.int64), R[:k, :k], Q[:k] @ Y)
 
 
-def rounding(scaled: Scaled) -> Floats:
+def rounding(scaled: Standardized) -> Floats:
     """The length of the rounding error in each column of Z."""
     offsets = np.sqrt(scaled.data.n) * np.abs(scaled.centre[scaled.live]) / scaled.scale
     noise: Floats = COMPUTED_ROUNDING * scaled.norms[: scaled.q] + STORED_ROUNDING * offsets
@@ -67,14 +67,14 @@ def solve(R: Floats, B: Floats, transposed: bool = False) -> Floats:
     return lapack.dtrtrs(R, B, trans=int(transposed))[0] if B.size else B
 
 
-def least_squares(scaled: Scaled, found: Factor) -> Floats:
+def least_squares(scaled: Standardized, found: QR) -> Floats:
     """Coefficients on Z (q × outputs) that minimise ‖Y − ZB‖², with 0 for the columns set aside."""
     B = np.zeros((scaled.q, found.Qty.shape[1]))
     B[found.kept] = solve(found.R, found.Qty)
     return B
 
 
-def refined(scaled: Scaled, found: Factor, intercept: float, beta: Floats, output: int) -> tuple[float, Floats]:
+def refined(scaled: Standardized, found: QR, intercept: float, beta: Floats, output: int) -> tuple[float, Floats]:
     """Improve one output's solution, in the columns' own units, until only its own rounding is left.
 
     Each step solves RᵀR δ = Zᵀr, with the residuals r and their products taken in twice float64's precision.

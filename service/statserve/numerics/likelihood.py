@@ -5,9 +5,9 @@ from math import factorial, log
 
 import numpy as np
 
-from statserve.control import checkpoint
 from statserve.numerics.arrays import Cube, Floats, Ints, Matrix, OutCube, kernel, reordered
-from statserve.numerics.threads import blocks, parallel
+from statserve.runtime.control import checkpoint
+from statserve.runtime.threads import blocks, parallel
 
 _LOG_2 = log(2)
 _TAYLOR = tuple(1 / factorial(power) for power in range(12, -1, -1))  # exact to rounding within ±½ log 2

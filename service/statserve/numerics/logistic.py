@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statserve.control import checkpoint
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.least_squares import solve
 from statserve.numerics.likelihood import Likelihood, Point
 from statserve.numerics.quadratic import Quadratic
+from statserve.runtime.control import checkpoint
 
 TOLERANCE = 1e-8  # on the optimality conditions, relative to ‖zⱼ‖√n
 
@@ -200,8 +200,8 @@ def _cholesky(H: Floats) -> Floats:
     raise _not_converged()
 
 
-def _not_converged() -> Unusable:
-    return Unusable(
+def _not_converged() -> InvalidInput:
+    return InvalidInput(
         "not_converged",
         "The logistic fit did not meet its optimality conditions. Use ridge or lasso with a larger lambda.",
     )

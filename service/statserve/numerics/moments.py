@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statserve.control import checkpoint
 from statserve.numerics.arrays import Floats, Index, Ints, Mask, Matrix, OutMatrix, kernel
-from statserve.numerics.threads import blocks, parallel
+from statserve.runtime.control import checkpoint
+from statserve.runtime.threads import blocks, parallel
 
 
 @dataclass(frozen=True)

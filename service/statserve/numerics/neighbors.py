@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from statserve.numerics.arrays import Floats, Index, IndexMatrix, Ints, Matrix, OutCube, Vector, kernel, lazy
 from statserve.numerics.search import TILE, search_tiles, search_tree, sort_finds
-from statserve.numerics.threads import blocks, parallel
 from statserve.numerics.tree import LEAF, Tree, grow, home_leaves
+from statserve.runtime.threads import blocks, parallel
 
 TIE = 1e-12  # distances this close, relatively, are equal
 

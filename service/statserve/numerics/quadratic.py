@@ -8,9 +8,9 @@ we solve for those exactly, with a Cholesky factor that is updated as they come 
 
 import numpy as np
 
-from statserve.control import checkpoint
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats, Matrix, OutIndex, OutMatrix, OutVector, Vector, inlined, reordered, tight
+from statserve.runtime.control import checkpoint
 
 DAMPING = 1e-13  # keeps the factor finite when columns are dependent; the next step removes its effect
 
@@ -51,7 +51,7 @@ class Quadratic:
             self._size, optimal = _descend(self.G, c, penalties, tolerance, *state)
             if optimal:
                 return self.beta.copy()
-        raise Unusable(
+        raise InvalidInput(
             "not_converged",
             "The lasso did not meet its optimality conditions: the columns are too nearly dependent for so small a"
             " penalty. Raise lambda, or remove redundant columns.",

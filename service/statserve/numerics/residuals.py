@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from statserve.numerics.arrays import Floats, Index, Ints, Matrix, Vector, inlined, kernel
-from statserve.numerics.threads import blocks, parallel
+from statserve.runtime.threads import blocks, parallel
 
 
 def residual_products(X: Floats, y: Floats, rows: Ints, intercept: float, beta: Floats) -> tuple[float, Floats]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from statserve.numerics.arrays import Floats
-from statserve.numerics.data import GRAM_CONDITION, Scaled
+from statserve.numerics.data import GRAM_CONDITION, Standardized
 from statserve.numerics.least_squares import COMPUTED_ROUNDING, factor, rounding
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class SVD:
     """Z = U diag(d) Vᵀ, with the singular values d > 0 descending, and UᵀY."""
 
     d: Floats
@@ -27,32 +27,32 @@ class Spectrum:
         return self.d**2 / (self.d**2 + penalty)
 
 
-def spectrum(scaled: Scaled) -> Spectrum:
+def spectrum(scaled: Standardized) -> SVD:
     """By the eigenvectors of ZᵀZ or ZZᵀ, whichever is smaller; by the SVD where those would lose digits."""
     q, tall = scaled.q, scaled.data.tall
     if not q:
-        return Spectrum(np.empty(0), np.empty((0, 0)), np.empty((0, scaled.data.Y.shape[1])))
+        return SVD(np.empty(0), np.empty((0, 0)), np.empty((0, scaled.data.Y.shape[1])))
     if tall:
         d2, V = np.linalg.eigh(scaled.gram[:q, :q])
         # Indicators of every level always have a null direction, so it pays to confirm one cheaply.
         strong = d2 > d2[-1] / GRAM_CONDITION
         if _null(scaled, V[:, ~strong]):
             d, V = np.sqrt(d2[strong][::-1]), V[:, strong][:, ::-1]
-            return Spectrum(d, V, V.T @ scaled.gram[:q, q:] / d[:, np.newaxis])
+            return SVD(d, V, V.T @ scaled.gram[:q, q:] / d[:, np.newaxis])
     Z, Y = scaled.root
     if not tall:
         d2, U = np.linalg.eigh(Z @ Z.T)
         d2, U = d2[int(scaled.intercept) :][::-1], U[:, int(scaled.intercept) :][:, ::-1]
         if d2[-1] > d2[0] / GRAM_CONDITION:
-            return Spectrum(np.sqrt(d2), Z.T @ U / np.sqrt(d2), U.T @ Y)
+            return SVD(np.sqrt(d2), Z.T @ U / np.sqrt(d2), U.T @ Y)
     # With the longest columns first, the small singular values of unscaled columns keep their digits.
     order = np.argsort(-scaled.norms[:q], kind="stable")
     U, d, Vt = np.linalg.svd(Z[:, order], full_matrices=False)
     rank = min(len(factor(scaled).kept), np.count_nonzero(d))
-    return Spectrum(d[:rank], Vt[:rank, np.argsort(order)].T, U[:, :rank].T @ Y)
+    return SVD(d[:rank], Vt[:rank, np.argsort(order)].T, U[:, :rank].T @ Y)
 
 
-def _null(scaled: Scaled, directions: Floats) -> bool:
+def _null(scaled: Standardized, directions: Floats) -> bool:
     """Whether the rows themselves show Z·direction to be rounding error, for every direction."""
     if not directions.size:
         return True

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from statserve.control import checkpoint
 from statserve.numerics.arrays import Floats, Ints, OutCube, OutIndex, OutIndexMatrix, OutMatrix, OutVector, kernel
-from statserve.numerics.data import Scaled
+from statserve.numerics.data import Standardized
 from statserve.numerics.least_squares import factor, rounding, solve
+from statserve.runtime.control import checkpoint
 
 DEPENDENT = 1e-11  # the share of a column's sum of squares below which the search takes it for redundant
 TIE = 1 + 1e-12  # among columns that are equal but for rounding, the earliest wins
 
 
-def forward(scaled: Scaled, most: int) -> Ints:
+def forward(scaled: Standardized, most: int) -> Ints:
     """Up to `most` columns of Z, each being the one that lowers the RSS most, given those before it."""
     A, Y = (part.copy() for part in scaled.root)
     floor = (100 * rounding(scaled)) ** 2
@@ -30,7 +30,7 @@ def forward(scaled: Scaled, most: int) -> Ints:
     return np.array(order, dtype=np.int64)
 
 
-def backward(scaled: Scaled) -> Ints:
+def backward(scaled: Standardized) -> Ints:
     """Z's independent columns, ordered so that dropping the last always raises the RSS least."""
     found = factor(scaled)
     inverse, Y = solve(found.R, np.eye(len(found.R))), found.Qty
@@ -47,7 +47,7 @@ def backward(scaled: Scaled) -> Ints:
     return np.array(dropped[::-1], dtype=np.int64)
 
 
-def nested_fits(scaled: Scaled, order: Ints, sizes: Ints) -> Floats:
+def nested_fits(scaled: Standardized, order: Ints, sizes: Ints) -> Floats:
     """Least-squares coefficients (sizes × q × outputs) on the first columns of `order`, from one QR."""
     A, Y = scaled.root
     Q, R = np.linalg.qr(A[:, order])
@@ -58,7 +58,7 @@ def nested_fits(scaled: Scaled, order: Ints, sizes: Ints) -> Floats:
     return B
 
 
-def best(scaled: Scaled, sizes: Ints) -> list[Ints]:
+def best(scaled: Standardized, sizes: Ints) -> list[Ints]:
     """For each size, the columns of Z with the least RSS. A size beyond Z's rank gets as many as are independent."""
     greedy = forward(scaled, int(sizes.max()))
     most = len(greedy)

@@ -5,24 +5,24 @@ from typing import Any
 
 import orjson
 
-from statserve.control import give_way, reserve
 from statserve.errors import Conflict, NotFound
 from statserve.jobs.batches import Pool, Work
 from statserve.jobs.ledger import Job, JobKind
 from statserve.jobs.local import LocalPool
 from statserve.jobs.runner import Runner, Starter
-from statserve.models.comparing import ComparisonSpec, Contest
+from statserve.models.comparing import Comparison, ComparisonSpec
 from statserve.models.fitting import FitSpec
-from statserve.models.folds import divide
 from statserve.models.preparing import prepare
-from statserve.models.tuning import check
-from statserve.numerics.threads import CORES, serial
 from statserve.operations.models import datasets_of, fit, tables_of
 from statserve.operations.service import Service
-from statserve.registry.aliases import check_name
+from statserve.runtime.control import give_way, reserve
+from statserve.runtime.threads import CORES, serial
+from statserve.selection.folds import divide
+from statserve.selection.tuning import check
 from statserve.simulation.plan import plan
 from statserve.simulation.results import Simulation
 from statserve.simulation.specs import Resampled, SimulationSpec
+from statserve.storage.aliases import check_name
 from statserve.values import Spec
 
 
@@ -45,7 +45,7 @@ def submit_fit(service: Service, spec: FitSpec) -> Job:
     table, test_table = tables_of(service, spec)
     prepared = prepare(table, spec, [spec.method], test_table)
     folded = spec.cv is not None or not spec.method.is_fixed
-    check(spec.method, prepared.train, divide(prepared.train, prepared.judge.cv) if folded else None)
+    check(spec.method, prepared.train, divide(prepared.train, prepared.scorer.cv) if folded else None)
     return _submit(service, "fit", spec, None, datasets_of(spec))
 
 
@@ -77,7 +77,7 @@ def _simulation(service: Service, spec: SimulationSpec) -> Work:
 
 def _comparison(service: Service, spec: ComparisonSpec) -> Work:
     table, test_table = tables_of(service, spec)
-    return Contest.of(table, spec, test_table)
+    return Comparison.of(table, spec, test_table)
 
 
 def runner(service: Service) -> Runner:

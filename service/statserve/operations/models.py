@@ -4,23 +4,23 @@ import re
 import sqlite3
 from typing import Any
 
-from statserve.control import Cancelled, checkpoint, reserve
 from statserve.models import archive
 from statserve.models.fitting import FitSpec, fit_model
 from statserve.models.model import Model, ModelInfo
-from statserve.models.specs import Study
+from statserve.models.specs import TrainingSpec
 from statserve.operations.service import Service
-from statserve.registry.aliases import check_name, log_move
-from statserve.registry.store import new_id
+from statserve.runtime.control import Cancelled, checkpoint, reserve
+from statserve.storage.aliases import check_name, log_move
+from statserve.storage.store import new_id
 from statserve.tables.table import Table
 
 
-def datasets_of(spec: Study) -> list[str]:
+def datasets_of(spec: TrainingSpec) -> list[str]:
     """The training dataset, then the test dataset if there is one."""
     return [spec.dataset] + ([spec.test.dataset] if spec.test and spec.test.dataset is not None else [])
 
 
-def tables_of(service: Service, spec: Study) -> tuple[Table, Table | None]:
+def tables_of(service: Service, spec: TrainingSpec) -> tuple[Table, Table | None]:
     table, *test = map(service.datasets.table, datasets_of(spec))
     return table, test[0] if test else None
 

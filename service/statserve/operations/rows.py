@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from statserve.control import checkpoint, reserve
 from statserve.operations.service import Service
-from statserve.registry.datasets import DatasetInfo
-from statserve.registry.store import new_id
+from statserve.runtime.control import checkpoint, reserve
 from statserve.simulation.populations import drawn
 from statserve.simulation.specs import SampleSpec
+from statserve.storage.datasets import DatasetInfo
+from statserve.storage.store import new_id
 from statserve.tables.reading import binary_format, is_json, read_table
 from statserve.tables.table import ReadOptions, Table
 from statserve.tables.typed import Expected

@@ -11,11 +11,11 @@ from typing import Any
 
 import psutil
 
-from statserve.control import checkpoint, reserve
-from statserve.errors import Problem, Unusable
+from statserve.errors import InvalidInput, Problem
 from statserve.jobs.local import processes
 from statserve.operations.handover import discard, packed, unpacked
-from statserve.registry.store import full_disk_refused
+from statserve.runtime.control import checkpoint, reserve
+from statserve.storage.store import full_disk_refused
 
 RETIRED_ABOVE = 2**30  # a child that has grown so large is replaced, which gives its memory back
 
@@ -58,7 +58,7 @@ class Sandbox:
             executor.shutdown(wait=False)
             if isinstance(error, BrokenExecutor | psutil.Error):
                 detail = "The process that handled this input died. It is damaged, or far larger than it looks."
-                raise Unusable("damaged_file", detail) from error
+                raise InvalidInput("damaged_file", detail) from error
             raise
         if worn:
             executor.shutdown(wait=False)

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import psutil
 
-from statserve.jobs.claims import Budget
-from statserve.jobs.ledger import Ledger
+from statserve.jobs.ledger import JobStore
 from statserve.operations.sandbox import Sandbox
-from statserve.registry.aliases import Aliases
-from statserve.registry.cache import Cache
-from statserve.registry.datasets import Datasets
-from statserve.registry.models import Models
-from statserve.registry.store import Store
+from statserve.runtime.memory import Budget
 from statserve.settings import Settings
+from statserve.storage.aliases import Aliases
+from statserve.storage.cache import Cache
+from statserve.storage.datasets import Datasets
+from statserve.storage.models import Models
+from statserve.storage.store import Store
 
 
 class Service:
@@ -28,7 +28,7 @@ class Service:
         self.datasets = Datasets(self.store, self.cache)
         self.models = Models(self.store, self.cache)
         self.aliases = Aliases(self.store, self.models)
-        self.ledger = Ledger(self.store)
+        self.ledger = JobStore(self.store)
         self.sandbox = Sandbox(self.store.scratch)
 
 

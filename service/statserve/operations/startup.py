@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from filelock import FileLock
 
-from statserve.errors import Problem, Unusable
+from statserve.errors import InvalidInput, Problem
 from statserve.models.fitting import FitSpec
 from statserve.operations.models import fit, import_model
 from statserve.operations.service import Service
@@ -16,7 +16,7 @@ from statserve.tables.table import Table
 _METHODS = {"example-regression": {"kind": "ols"}, "example-classes": {"kind": "knn", "k": 15}}
 
 
-def stock(service: Service) -> None:
+def seed_examples(service: Service) -> None:
     """Each example dataset has a model of the same id, so that the documentation's predictions run unedited."""
     with FileLock(service.store.scratch / "startup.lock"):
         for example, method in _METHODS.items():
@@ -33,7 +33,7 @@ def _load(service: Service, folder: Path) -> None:
     """Models keep their ids, so that every replica names the same one in its replies."""
     paths = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
     if not paths:
-        raise Unusable("no_models", f"{folder} has no model files. Export some into it.")
+        raise InvalidInput("no_models", f"{folder} has no model files. Export some into it.")
     loaded: dict[bytes, str] = {}
     for path in (path for path in paths if not service.models.find(path.stem)):
         content = path.read_bytes()
@@ -43,7 +43,7 @@ def _load(service: Service, folder: Path) -> None:
             else:
                 loaded[digest] = import_model(service, content, path.stem, keep_id=True).id
         except Problem as problem:
-            raise Unusable(problem.code, f"{path}: {problem.detail}") from None
+            raise InvalidInput(problem.code, f"{path}: {problem.detail}") from None
 
 
 def _example(name: str) -> pl.DataFrame:

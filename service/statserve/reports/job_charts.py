@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from statserve.models.methods import METHODS
+from statserve.methods import METHODS
 from statserve.reports.charts import (
     BLACK,
     BLUE,

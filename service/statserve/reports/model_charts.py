@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from statserve.models.decisions import decide
-from statserve.models.metrics import auc
-from statserve.models.model import Leg, Model
+from statserve.models.model import Model, PathSummary
 from statserve.numerics.arrays import Floats
 from statserve.reports.charts import (
     BLACK,
@@ -25,6 +23,8 @@ from statserve.reports.charts import (
     spans_decades,
     style,
 )
+from statserve.selection.decisions import decide
+from statserve.selection.metrics import auc
 
 CLASSES_SHOWN = 8
 TERMS_NAMED = 8
@@ -32,38 +32,38 @@ _SHAPES = "o^sDvP*X"
 
 
 def fit(model: Model[Any]) -> Chart:
-    inputs, y, recipe = _inputs(model), model.glimpse.input_y, model.recipe
+    inputs, y, schema = _inputs(model), model.plot_sample.input_y, model.schema
     if inputs.shape[1] == 2:
         xs, ys, values = _surface(inputs, 80)
-        field = Field(xs, ys, model.score(values).values.reshape(len(ys), len(xs)), label=f"predicted {recipe.target}")
+        field = Field(xs, ys, model.score(values).values.reshape(len(ys), len(xs)), label=f"predicted {schema.target}")
         rows = Points(inputs[:, 0], inputs[:, 1], colour=BLACK, size=8)
         return Chart(
-            "The fitted surface, and the training rows", [Panel(recipe.names[0], recipe.names[1], [field, rows])]
+            "The fitted surface, and the training rows", [Panel(schema.names[0], schema.names[1], [field, rows])]
         )
     xs = _span(inputs[:, 0], 400, 0.01)
     scores = model.score(xs[:, np.newaxis]).values[:, 0]
-    if not recipe.classes:
+    if not schema.classes:
         marks: list[Mark] = [
             Points(inputs[:, 0], y, "training rows", GREY),
             Line(xs, scores[:, 0], "fit", VERMILION, width=2.2),
         ]
-        return Chart("The fitted curve", [Panel(recipe.names[0], recipe.target, marks)])
+        return Chart("The fitted curve", [Panel(schema.names[0], schema.target, marks)])
     marks = [Line(xs, scores[:, k], label, colour(k)) for k, label in _classes(model)]
-    if len(recipe.classes) == 2:
+    if len(schema.classes) == 2:
         marks.append(Points(inputs[:, 0], y, "training rows", GREY))
-    return Chart("The fitted probabilities", [Panel(recipe.names[0], f"probability of {recipe.target}", marks)])
+    return Chart("The fitted probabilities", [Panel(schema.names[0], f"probability of {schema.target}", marks)])
 
 
 def boundary(model: Model[Any]) -> Chart:
-    inputs, classes = _inputs(model), model.recipe.classes or []
+    inputs, classes = _inputs(model), model.schema.classes or []
     xs, ys, values = _surface(inputs, 300)
     decided = decide(model.score(values), model.costs).reshape(len(ys), len(xs))
     marks: list[Mark] = [Field(xs, ys, decided, [colour(k) for k in range(len(classes))])]
     for k, label in enumerate(classes[:32]):
-        own = inputs[model.glimpse.input_y == k]
+        own = inputs[model.plot_sample.input_y == k]
         marks.append(Points(own[:, 0], own[:, 1], str(label), colour(k), _SHAPES[(k + k // 8) % 8], 20))
-    first, second = model.recipe.names
-    return Chart(f"Predicted {model.recipe.target}, and the training rows", [Panel(first, second, marks)])
+    first, second = model.schema.names
+    return Chart(f"Predicted {model.schema.target}, and the training rows", [Panel(first, second, marks)])
 
 
 def cv(model: Model[Any]) -> Chart:
@@ -117,7 +117,7 @@ def path(model: Model[Any]) -> Chart:
         marks: list[Mark] = [Line(x, scaled[:, j, m], colour="#cccccc", width=0.8) for j in ranked[TERMS_NAMED:]]
         marks += [Line(x, scaled[:, j, m], leg.terms[j], colour(i)) for i, j in enumerate(sorted(ranked[:TERMS_NAMED]))]
         marks.append(Rule("vertical", x[leg.chosen or 0], "chosen"))
-        title = str((model.recipe.classes or [])[m]) if scaled.shape[2] > 1 else ""
+        title = str((model.schema.classes or [])[m]) if scaled.shape[2] > 1 else ""
         panels.append(
             Panel(axis, "coefficient × the column's sd", marks, title, spans_decades(x), whole_x=axis == "size")
         )
@@ -125,29 +125,33 @@ def path(model: Model[Any]) -> Chart:
 
 
 def residuals(model: Model[Any]) -> Chart:
-    glimpse, target = model.glimpse, model.recipe.target
-    predicted = glimpse.scores[:, 0]
-    marks: list[Mark] = [Rule("horizontal", 0, colour=BLACK), Points(predicted, glimpse.y - predicted)]
-    return Chart(f"Residuals of the {glimpse.part} rows", [Panel(f"predicted {target}", "observed − predicted", marks)])
+    plot_sample, target = model.plot_sample, model.schema.target
+    predicted = plot_sample.scores[:, 0]
+    marks: list[Mark] = [Rule("horizontal", 0, colour=BLACK), Points(predicted, plot_sample.y - predicted)]
+    return Chart(
+        f"Residuals of the {plot_sample.part} rows", [Panel(f"predicted {target}", "observed − predicted", marks)]
+    )
 
 
 def roc(model: Model[Any]) -> Chart:
     marks: list[Mark] = [Line([0, 1], [0, 1], colour=GREY, style=":", width=1)]
     for k, label in _classes(model):
-        scores, positive = model.glimpse.scores[:, k], model.glimpse.y == k
+        scores, positive = model.plot_sample.scores[:, k], model.plot_sample.y == k
         if (area := auc(scores, positive)) is not None:
             cuts = np.append(np.inf, np.unique(scores)[::-1])
             false, true = (
                 1 - np.searchsorted(np.sort(scores[side]), cuts) / side.sum() for side in (~positive, positive)
             )
             marks.append(Line(false, true, f"{label[:36]} (AUC {area:.3f})", colour(k)))
-    return Chart(f"ROC of the {model.glimpse.part} rows", [Panel("false positive rate", "true positive rate", marks)])
+    return Chart(
+        f"ROC of the {model.plot_sample.part} rows", [Panel("false positive rate", "true positive rate", marks)]
+    )
 
 
 def calibration(model: Model[Any]) -> Chart:
     marks: list[Mark] = [Line([0, 1], [0, 1], "perfect", GREY, ":", 1)]
     for k, label in _classes(model):
-        scores, positive = model.glimpse.scores[:, k], model.glimpse.y == k
+        scores, positive = model.plot_sample.scores[:, k], model.plot_sample.y == k
         n_bins = int(np.clip(len(scores) // 12, 2, 10))
         bins = np.unique(np.minimum(scores * n_bins, n_bins - 1).astype(int), return_inverse=True)[1]
         counts = np.bincount(bins)
@@ -155,7 +159,7 @@ def calibration(model: Model[Any]) -> Chart:
             Line(np.bincount(bins, scores) / counts, np.bincount(bins, positive) / counts, label, colour(k), dots=True)
         )
     panel = Panel("predicted probability", "observed share", marks)
-    return Chart(f"Calibration on the {model.glimpse.part} rows", [panel])
+    return Chart(f"Calibration on the {model.plot_sample.part} rows", [panel])
 
 
 _CHARTS: dict[str, Callable[[Model[Any]], Chart]] = {
@@ -167,14 +171,14 @@ def model_chart(model: Model[Any], name: str) -> Chart:
     return replace(_CHARTS[name](model), subject=f"{model.info.method['kind']}, predicting {model.info.target}")
 
 
-def _scaled(leg: Leg) -> Floats:
+def _scaled(leg: PathSummary) -> Floats:
     """Each coefficient times its column's sd."""
     assert leg.estimates is not None
     assert leg.scales is not None
     return leg.estimates[:, 1:] * leg.scales[:, np.newaxis]
 
 
-def _without_flat_end(leg: Leg) -> Leg:
+def _without_flat_end(leg: PathSummary) -> PathSummary:
     """A grid of λ runs on far below where the fit stops changing, which would take up most of the axis."""
     if leg.estimates is None or _axis(leg) != "lambda":
         return leg
@@ -193,11 +197,11 @@ def _without_flat_end(leg: Leg) -> Leg:
 
 def _classes(model: Model[Any]) -> list[tuple[int, str]]:
     """Of two, only the second."""
-    classes = list(enumerate(map(str, model.recipe.classes or ())))
+    classes = list(enumerate(map(str, model.schema.classes or ())))
     return classes[1:] if len(classes) == 2 else classes[:CLASSES_SHOWN]
 
 
-def _axis(leg: Leg) -> str:
+def _axis(leg: PathSummary) -> str:
     return next(reversed(leg.settings[0]), "degree")
 
 
@@ -207,8 +211,8 @@ def _position(setting: dict[str, Any], axis: str) -> float:
 
 
 def _inputs(model: Model[Any]) -> Floats:
-    assert model.glimpse.inputs is not None
-    return model.glimpse.inputs
+    assert model.plot_sample.inputs is not None
+    return model.plot_sample.inputs
 
 
 def _span(values: Floats, count: int, margin: float) -> Floats:

@@ -8,9 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from statserve.jobs.ledger import UNFINISHED, Job
 from statserve.models.model import Model
-from statserve.registry.datasets import DatasetInfo
 from statserve.reports.charts import Chart, method_label
 from statserve.reports.sheets import result_frame
+from statserve.storage.datasets import DatasetInfo
 
 ROWS_SHOWN = 300
 
@@ -46,7 +46,7 @@ def model_page(model: Model[Any], dataset: DatasetInfo | None, plots: Drawn) -> 
     figures = [name for name, value in measured["training"].items() if not isinstance(value, list)]
     defaults = {"degree": 1, "standardize": True, "intercept": True, "weighting": "uniform", "metric": "euclidean"}
     shown = {name: value for name, value in info.method.items() if value is not None and value != defaults.get(name)}
-    columns = [column for column in dataset.columns if column.name in model.recipe.types] if dataset else []
+    columns = [column for column in dataset.columns if column.name in model.schema.types] if dataset else []
     return _templates.get_template("model.html").render(
         info=info,
         method=method_label(shown),
@@ -64,7 +64,7 @@ def model_page(model: Model[Any], dataset: DatasetInfo | None, plots: Drawn) -> 
 def _baselines(model: Model[Any]) -> list[str]:
     """The levels that have no term, and that the others are measured from."""
     terms = {term.term for term in model.summary.terms}
-    named = (f"{feature.name}[{level}]" for feature in model.recipe.features for level in feature.levels or ())
+    named = (f"{feature.name}[{level}]" for feature in model.schema.features for level in feature.levels or ())
     return [name for name in named if name not in terms]
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from statserve.numerics.arrays import Floats, Mask
-from statserve.simulation.replicates import Tally
-from statserve.simulation.worlds import World
+from statserve.simulation.replicates import RunningSums
+from statserve.simulation.samplers import Sampler
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,10 @@ class Decomposition:
     standard_errors: dict[str, Floats]
     pointwise: dict[str, Floats]
     mean_scores: Floats
-    total: Tally
+    total: RunningSums
 
 
-def decompose(groups: list[Tally], world: World, noise_sd: float | None, known: bool) -> Decomposition:
+def decompose(groups: list[RunningSums], world: Sampler, noise_sd: float | None, known: bool) -> Decomposition:
     """`groups` partition the replicates. Leaving out each in turn (the jackknife) shows how much they matter.
 
     The draw of the test points adds the variance between points over their number, less the part of that which
@@ -52,7 +52,7 @@ def decompose(groups: list[Tally], world: World, noise_sd: float | None, known: 
         )
 
 
-def _terms(sums: Tally, truth: Floats, noise_sd: float | None, known: bool) -> dict[str, Floats]:
+def _terms(sums: RunningSums, truth: Floats, noise_sd: float | None, known: bool) -> dict[str, Floats]:
     """At each test point (points × grid). They add up to `test_error` exactly."""
     R = sums["scored"]
     if "votes" in sums:
@@ -78,7 +78,7 @@ def _zero_one(q: Floats, p: Floats, known: bool) -> dict[str, Floats]:
     return fixed | {"variance_effect": usual - right, "test_error": 1 - right}
 
 
-def _averages(terms: dict[str, Floats], sums: Tally) -> dict[str, Floats]:
+def _averages(terms: dict[str, Floats], sums: RunningSums) -> dict[str, Floats]:
     """Over the points that at least two replicates scored."""
     rows = _rows(sums["scored"][:, 0] >= 2)
     means = {name: _mean(term[rows]) for name, term in terms.items()}

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from itertools import accumulate, product
 from math import ceil
 
-from statserve.control import checkpoint
-from statserve.errors import Unusable
-from statserve.models.methods.base import Method
+from statserve.errors import InvalidInput
+from statserve.methods.base import Method
 from statserve.models.preparing import prepare
-from statserve.models.recipe import Feature
-from statserve.models.sample import Sample
-from statserve.models.specs import Study
-from statserve.models.tuning import Judge
+from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import Floats, lazy
+from statserve.preprocessing.sample import TrainingData
+from statserve.preprocessing.schema import Feature
+from statserve.runtime.control import checkpoint
+from statserve.selection.tuning import Scorer
 from statserve.settings import limits
 from statserve.simulation import replicates
 from statserve.simulation.populations import Known
-from statserve.simulation.replicates import Sweep, Tally
+from statserve.simulation.replicates import RunningSums, Sweep
+from statserve.simulation.samplers import Bootstrapped, Drawn, Sampler, Scenario, features_of, n_points
 from statserve.simulation.specs import Resampled, SimulationSpec
-from statserve.simulation.worlds import Bootstrapped, Drawn, Scenario, World, features_of, n_points
 from statserve.tables.table import Table
 from statserve.values import Label, Note, as_list
 
@@ -41,9 +41,9 @@ class Stage:
 @dataclass(frozen=True)
 class Plan:
     spec: SimulationSpec
-    source: Sample | None
+    source: TrainingData | None
     classes: list[Label] | None
-    judge: Judge
+    scorer: Scorer
     stages: list[Stage]
     notes: list[Note]
 
@@ -52,7 +52,7 @@ class Plan:
         return [0, *accumulate(stage.batches for stage in self.stages)]
 
     @lazy
-    def _latest(self) -> dict[Scenario, World]:
+    def _latest(self) -> dict[Scenario, Sampler]:
         return {}
 
     @property
@@ -68,7 +68,7 @@ class Plan:
         s = bisect_right(self._starts, index) - 1
         return self.stages[s], index - self._starts[s]
 
-    def world(self, scenario: Scenario) -> World:
+    def world(self, scenario: Scenario) -> Sampler:
         if (world := self._latest.get(scenario)) is None:
             population = self.spec.population
             if isinstance(population, Known):
@@ -80,16 +80,16 @@ class Plan:
             self._latest[scenario] = world
         return world
 
-    def run(self, index: int) -> list[tuple[Tally, list[Floats]]]:
+    def run(self, index: int) -> list[tuple[RunningSums, list[Floats]]]:
         """For each sweep, the batch's sums, and the scores of those replicates that are shown."""
         stage, batch = self.locate(index)
         world, R = self.world(stage.scenario), self.spec.replicates
-        outcomes: list[tuple[Tally, list[Floats]]] = [({}, []) for _ in stage.sweeps]
+        outcomes: list[tuple[RunningSums, list[Floats]]] = [({}, []) for _ in stage.sweeps]
         for r in range(batch * R // stage.batches, (batch + 1) * R // stage.batches):
             sample, scored = world.replicate(r)
             for sweep, (sums, fits) in zip(stage.sweeps, outcomes, strict=True):
                 checkpoint()
-                tally, scores = replicates.run(sweep, world, sample, scored, self.judge, r)
+                tally, scores = replicates.run(sweep, world, sample, scored, self.scorer, r)
                 replicates.add(sums, tally)
                 fits += [scores] * (self.spec.pointwise and r < FITS_SHOWN)
         return outcomes
@@ -104,12 +104,12 @@ def plan(spec: SimulationSpec, table: Table | None) -> Plan:
     noises = population.noises if isinstance(population, Known) else [None]
     variants = [variant for method in spec.methods for variant in method.variants()]
     if not classes and (method := next((each for each in variants if each.classes_only), None)):
-        raise Unusable("wrong_task", f"{method.kind} needs classes, and this population's target is a number.")
+        raise InvalidInput("wrong_task", f"{method.kind} needs classes, and this population's target is a number.")
     scenarios = len(dimensions) * len(sizes) * len(noises)
     rows = scenarios * sum(len(variant.given or [0]) for variant in variants)
     limits().check("max_sweep_rows", rows, "rows in the sweep", "Shorten its lists.")
-    judge = Judge.of(spec.cv, len(classes or ()))
-    fits = sum(1 if variant.given else 1 + _folds(judge, n) for variant in variants for n in sizes)
+    scorer = Scorer.of(spec.cv, len(classes or ()))
+    fits = sum(1 if variant.given else 1 + _folds(scorer, n) for variant in variants for n in sizes)
     fits *= spec.replicates * scenarios // len(sizes)
     limits().check("max_fits", fits, "fits, counting replicates and folds", "Use fewer replicates or scenarios.")
 
@@ -121,33 +121,35 @@ def plan(spec: SimulationSpec, table: Table | None) -> Plan:
             skipped[
                 f"with n_train {scenario.n_train:,}, hardly a row is left out twice; lower it, or raise replicates"
             ] = None
-        elif sweeps := [sweep for each in variants if (sweep := _sweep(each, scenario, features, judge, skipped))]:
-            stages.append(_stage(spec, scenario, sweeps, features, judge, len(classes or ()), n_points(spec, source)))
+        elif sweeps := [sweep for each in variants if (sweep := _sweep(each, scenario, features, scorer, skipped))]:
+            stages.append(_stage(spec, scenario, sweeps, features, scorer, len(classes or ()), n_points(spec, source)))
     reasons = "; ".join(list(skipped)[:10])
     if not stages:
-        raise Unusable("impossible_method", f"No combination can be run: {reasons}.")
+        raise InvalidInput("impossible_method", f"No combination can be run: {reasons}.")
     if spec.pointwise:
         values = rows * n_points(spec, source) * (max(dimensions) + 6 + (FITS_SHOWN + 2) * len(classes or [0]))
         limits().check("max_reply_values", values, "pointwise values", "Use fewer test points or a shorter sweep.")
     notes += [Note(code="skipped", message=f"Skipped what is impossible: {reasons}.")] if skipped else []
-    return Plan(spec, source, classes, judge, stages, notes)
+    return Plan(spec, source, classes, scorer, stages, notes)
 
 
-def _population(spec: SimulationSpec, table: Table | None) -> tuple[Sample | None, list[Label] | None, list[Note]]:
+def _population(
+    spec: SimulationSpec, table: Table | None
+) -> tuple[TrainingData | None, list[Label] | None, list[Note]]:
     population, points = spec.population, spec.test.points
     if spec.cv and (spec.cv.column is not None or spec.cv.ordered):
-        raise Unusable("impossible_method", "Drawn rows have no groups or order, so cv takes no column or ordered.")
+        raise InvalidInput("impossible_method", "Drawn rows have no groups or order, so cv takes no column or ordered.")
     if isinstance(population, Resampled):
         if points is not None or spec.design == "fixed":
             detail = "A dataset has no known truth, so it allows neither test.points nor a fixed design."
-            raise Unusable("impossible_population", detail)
+            raise InvalidInput("impossible_population", detail)
         assert table is not None
-        prepared = prepare(table, Study(**population.model_dump(exclude={"kind"})), spec.methods)
-        return prepared.train, prepared.recipe.classes, prepared.notes
+        prepared = prepare(table, TrainingSpec(**population.model_dump(exclude={"kind"})), spec.methods)
+        return prepared.train, prepared.schema.classes, prepared.notes
     population.check()
     if isinstance(points, list) and {len(point) for point in points} | {*population.dimensions} != {len(points[0])}:
         detail = f"Each of test.points needs one number for each input, and dimension is {population.dimensions}."
-        raise Unusable("impossible_population", detail)
+        raise InvalidInput("impossible_population", detail)
     return None, population.labels, []
 
 
@@ -157,17 +159,17 @@ def _rows_scored_twice(size: int, n_train: int, replicates: int) -> float:
     return float(size * (1 - drawn**replicates - replicates * (1 - drawn) * drawn ** (replicates - 1)))
 
 
-def _folds(judge: Judge, n: int) -> int:
-    return n if judge.cv.folds == "loo" else judge.cv.folds or min(10, n)
+def _folds(scorer: Scorer, n: int) -> int:
+    return n if scorer.cv.folds == "loo" else scorer.cv.folds or min(10, n)
 
 
 def _sweep(
-    method: Method, scenario: Scenario, features: list[Feature], judge: Judge, skipped: dict[str, None]
+    method: Method, scenario: Scenario, features: list[Feature], scorer: Scorer, skipped: dict[str, None]
 ) -> Sweep | None:
     n, p = scenario.n_train, method.layout.width(features)
     limits().check("max_columns", p, "encoded columns", "Lower dimension or degree.")
     if method.given is None:
-        folds = _folds(judge, n)
+        folds = _folds(scorer, n)
         reason = (
             method.obstacle(None, n - ceil(n / folds), p) if 2 <= folds <= n else f"{n} rows are too few to tune on"
         )
@@ -180,13 +182,19 @@ def _sweep(
 
 
 def _stage(
-    spec: SimulationSpec, scenario: Scenario, sweeps: list[Sweep], features: list[Feature], judge: Judge, K: int, T: int
+    spec: SimulationSpec,
+    scenario: Scenario,
+    sweeps: list[Sweep],
+    features: list[Feature],
+    scorer: Scorer,
+    K: int,
+    T: int,
 ) -> Stage:
     n, R = scenario.n_train, spec.replicates
     seconds, working, rows = 0.0, 0, 0
     for sweep in sweeps:
         method, p = sweep.method, sweep.method.layout.width(features)
-        seconds += method.effort(n, p, K, T) * (1 if sweep.values else 1 + _folds(judge, n))
+        seconds += method.effort(n, p, K, T) * (1 if sweep.values else 1 + _folds(scorer, n))
         working = max(working, method.memory(n, p, K) + 24 * (n + T) * p)
         rows += len(sweep.grid)
     groups = min(GROUPS, R)

@@ -9,14 +9,14 @@ import polars as pl
 from numpy.random import Generator
 from pydantic import Field, model_validator
 
-from statserve.control import reserve
-from statserve.errors import Unusable
-from statserve.models.methods.base import Count, Many
-from statserve.models.recipe import LARGEST
+from statserve.errors import InvalidInput
+from statserve.expressions.evaluation import parsed
+from statserve.methods.base import Count, Many
 from statserve.numerics.arrays import Floats
-from statserve.numerics.threads import blocks
+from statserve.preprocessing.schema import LARGEST
+from statserve.runtime.control import reserve
+from statserve.runtime.threads import blocks
 from statserve.settings import limits
-from statserve.tables.expressions import parsed
 from statserve.tables.table import Table
 from statserve.values import Label, Spec, as_list, quoted
 
@@ -51,7 +51,7 @@ class Normal(Spec):
             return Z
         if 1 + (p - 1) * rho < 0:
             detail = f"{p} inputs cannot all have correlation {rho:g}; the least possible is {-1 / (p - 1):.4g}."
-            raise Unusable("impossible_population", detail)
+            raise InvalidInput("impossible_population", detail)
         common = Z.mean(axis=1, keepdims=True)
         return np.asarray(np.sqrt(1 - rho) * (Z - common) + np.sqrt(1 + (p - 1) * rho) * common)
 
@@ -140,7 +140,7 @@ class _Formula(Known):
             detail = (
                 f"{quoted(source)} is {values[i]:.6g} at {point}. It must be {wanted} wherever the inputs can fall."
             )
-            raise Unusable("not_finite" if low else "not_a_probability", detail)
+            raise InvalidInput("not_finite" if low else "not_a_probability", detail)
         return values[:, np.newaxis]
 
 
@@ -245,7 +245,7 @@ def input_names(p: int) -> list[str]:
 def drawn(population: Known, n: int, seed: int, with_truth: bool) -> Table:
     """A table of x1 … xp and y, and perhaps of the truth behind y."""
     if len(population.dimensions) * len(population.noises) > 1:
-        raise Unusable("impossible_population", "A sample needs one dimension and one noise_sd, not a list.")
+        raise InvalidInput("impossible_population", "A sample needs one dimension and one noise_sd, not a list.")
     population.check()
     p, labels, rng = population.dimensions[0], population.labels, np.random.default_rng(seed)
     reserve(32 * n * (p + len(labels or [0]) + 1))

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statserve.models.decisions import decide
-from statserve.models.methods.base import Method
-from statserve.models.paths import Scores
-from statserve.models.sample import Sample
-from statserve.models.tuning import Judge, is_separated, score_blocks, settle
+from statserve.methods.base import Method
+from statserve.methods.paths import Scores
 from statserve.numerics.arrays import Floats, Mask, lazy
-from statserve.simulation.worlds import World
+from statserve.preprocessing.sample import TrainingData
+from statserve.selection.decisions import decide
+from statserve.selection.tuning import Scorer, is_separated, score_blocks, settle
+from statserve.simulation.samplers import Sampler
 
 NEIGHBOR_TRAINING_ROWS = 200  # a search for every training row would cost more than all the rest
 
 # Sums over replicates. Those for each test point are points × grid, or points × grid × classes.
-Tally = dict[str, Floats]
+RunningSums = dict[str, Floats]
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,13 @@ class Sweep:
         return self.method.simplest_first(self.values or [0.0])
 
 
-def run(sweep: Sweep, world: World, sample: Sample, scored: Mask | None, judge: Judge, r: int) -> tuple[Tally, Floats]:
+def run(
+    sweep: Sweep, world: Sampler, sample: TrainingData, scored: Mask | None, scorer: Scorer, r: int
+) -> tuple[RunningSums, Floats]:
     """One replicate's terms, and its scores at the test points."""
     method, grid = sweep.method, sweep.grid
     if sweep.values is None:
-        method, value, design = settle(method, sample, judge)
+        method, value, design = settle(method, sample, scorer)
         grid = np.array([value])
     else:
         design = sample.design(method.layout)
@@ -50,14 +52,14 @@ def run(sweep: Sweep, world: World, sample: Sample, scored: Mask | None, judge: 
     if test.reach is not None and len(y) > NEIGHBOR_TRAINING_ROWS:
         rows = (r * NEIGHBOR_TRAINING_ROWS + np.arange(NEIGHBOR_TRAINING_ROWS)) % len(y)
         X, y = X[rows], y[rows]
-    error = Judge(judge.cv, "error_rate" if sample.n_classes else "mse")
+    error = Scorer(scorer.cv, "error_rate" if sample.n_classes else "mse")
     pieces = score_blocks(len(y), design.p, len(grid), sample.n_classes)
     trained = np.sum([error.losses(path.predict(X[block]), y[block]).sum(axis=0) for block in pieces], axis=0)
     overall = {"replicates": np.ones(1), "train_error": trained / len(y), "chosen": grid.copy()}
     return tally | overall | {"separated": np.full(1, float(is_separated(path)))}, test.values
 
 
-def _at_points(scores: Scores, truth: Floats, n_classes: int) -> Tally:
+def _at_points(scores: Scores, truth: Floats, n_classes: int) -> RunningSums:
     gaps = scores.values - truth[:, np.newaxis]
     if n_classes:
         votes = (decide(scores, None)[:, :, np.newaxis] == np.arange(n_classes)).astype(float)
@@ -69,7 +71,7 @@ def _at_points(scores: Scores, truth: Floats, n_classes: int) -> Tally:
     return tally
 
 
-def add(total: Tally, part: Tally) -> None:
+def add(total: RunningSums, part: RunningSums) -> None:
     """The total takes over the arrays of its first part."""
     for name, sums in part.items():
         if name in total:

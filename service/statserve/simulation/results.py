@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from statserve.models.metrics import defined
 from statserve.numerics.arrays import Floats
 from statserve.simulation import replicates
 from statserve.simulation.decomposition import Decomposition, decompose
 from statserve.simulation.plan import GROUPS, Plan, Stage
-from statserve.simulation.replicates import Sweep, Tally
-from statserve.simulation.worlds import World
-from statserve.values import Note, counted
+from statserve.simulation.replicates import RunningSums, Sweep
+from statserve.simulation.samplers import Sampler
+from statserve.values import Note, counted, defined
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,10 @@ class Results:
         self._plan = plan
         self._rows: list[dict[str, Any]] = []
         self._separated = Counter[str]()
-        self._groups: list[list[Tally]] = []
+        self._groups: list[list[RunningSums]] = []
         self._fits: list[list[Floats]] = []
 
-    def add(self, index: int, outcome: list[tuple[Tally, list[Floats]]]) -> None:
+    def add(self, index: int, outcome: list[tuple[RunningSums, list[Floats]]]) -> None:
         stage, batch = self._plan.locate(index)
         if batch == 0:
             self._groups = [[{} for _ in range(min(GROUPS, stage.batches))] for _ in stage.sweeps]
@@ -84,7 +83,7 @@ class Results:
         return {"rows": self._rows, "notes": [note.model_dump() for note in notes], **about}
 
     def _row(
-        self, stage: Stage, sweep: Sweep, value: float | None, found: Decomposition, world: World, shown: list[Floats]
+        self, stage: Stage, sweep: Sweep, value: float | None, found: Decomposition, world: Sampler, shown: list[Floats]
     ) -> dict[str, Any]:
         method, g = sweep.method, 0 if value is None else int(np.argmax(sweep.grid == value))
         row = {"method": method.model_dump(exclude_unset=True) | method.setting(value), **stage.scenario._asdict()}

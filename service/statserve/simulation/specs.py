@@ -4,14 +4,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from statserve.models.methods import AnyMethod
-from statserve.models.methods.base import Count, Many
-from statserve.models.specs import Columns, CrossValidation
+from statserve.methods import AnyMethod
+from statserve.methods.base import Count, Many
+from statserve.preprocessing.specs import ColumnSpec
+from statserve.selection.specs import CrossValidation
 from statserve.simulation.populations import Binary, Function, Mixture, Number
 from statserve.values import Seed, Spec
 
 
-class Resampled(Columns):
+class Resampled(ColumnSpec):
     """Training sets are drawn, with replacement, from an upload."""
 
     kind: Literal["dataset"]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from statserve.errors import Unusable
-from statserve.numerics.threads import parallel
+from statserve.errors import InvalidInput
+from statserve.runtime.threads import parallel
 from statserve.tables.dates import read_dates
 from statserve.tables.numbers import MISSING, SPREADSHEET_ERROR, Mark, Reading, is_code, plain_numbers, reading
 from statserve.tables.table import ColumnType, ReadOptions, first
@@ -46,7 +46,7 @@ class _Column(NamedTuple):
 
 
 @dataclass
-class Typist:
+class TypeInferrer:
     """Types the text columns of one file, and keeps the notes on them.
 
     `expected` has a model's training types, and `usual_mark` the decimal mark that the file's format implies. A
@@ -58,7 +58,7 @@ class Typist:
     usual_mark: Mark | None
     semicolons: bool = False
     strict: bool = False
-    strays: dict[str, str] = field(default_factory=dict, init=False)
+    mixed_columns: dict[str, str] = field(default_factory=dict, init=False)
     _remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list), init=False)
     _notes: list[Note] = field(default_factory=list, init=False)
 
@@ -114,7 +114,7 @@ class Typist:
         if values is None:
             if forced:
                 detail = f"Not every value in column {quoted(name)} is a {wanted}, as `types` asks."
-                raise Unusable("wrong_type", detail)
+                raise InvalidInput("wrong_type", detail)
             return self._category(cells, keep_na=False)
         if present.count() < cells.count():
             self._remarks["missing_markers"].append(name)
@@ -134,11 +134,11 @@ class Typist:
         if (row := first(values.is_null() & cells.is_not_null())) is not None:
             where = f"{quoted(cells[row])} in row {row + 1:,}"
             if not forced:
-                self.strays[name] = (
+                self.mixed_columns[name] = (
                     f"Column {quoted(name)} holds numbers, but also {where}. Correct it, or upload with"
                     f" types={name}:number to make such cells missing, or types={name}:category."
                 )
-                self._notes.append(Note(code="words_among_numbers", message=self.strays[name]))
+                self._notes.append(Note(code="words_among_numbers", message=self.mixed_columns[name]))
                 return None
             lost = counted(cells.count() - values.count(), "cell")
             self._notes.append(Note(code="not_numbers", message=f"In {quoted(name)}, {lost} became missing: {where}."))
@@ -163,7 +163,7 @@ class Typist:
         usual = self.usual_mark and not marks and not self.strict
         if usual or (self.expected is not None and cells.name not in self.expected):
             return "."
-        raise Unusable(
+        raise InvalidInput(
             "ambiguous_number",
             f"In column {quoted(cells.name)}, row {row + 1:,}, {quoted(cells[row])} could be {found.point[row]:g} or"
             f" {found.comma[row]:g}, and the file does not show which. Write it as a plain number, or pass the option"
@@ -175,7 +175,7 @@ class Typist:
         if dates and dates.guessed:
             if needed:
                 detail = f"Day or month could come first in column {quoted(cells.name)}. Pass date_order=dmy or mdy."
-                raise Unusable("ambiguous_date", detail)
+                raise InvalidInput("ambiguous_date", detail)
             self._remarks[dates.guessed].append(cells.name)
         return dates.values if dates else None
 

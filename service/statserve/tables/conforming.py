@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats
 from statserve.tables.columns import LOOSE_TRUTHS
 from statserve.tables.dates import read_dates
@@ -12,7 +12,7 @@ from statserve.tables.typed import as_text
 from statserve.values import quoted
 
 
-def conformed(cells: pl.Series, kind: ColumnType) -> pl.Series:
+def cast_to(cells: pl.Series, kind: ColumnType) -> pl.Series:
     given = type_of(cells.dtype)
     if given == kind:
         return cells
@@ -33,7 +33,7 @@ def conformed(cells: pl.Series, kind: ColumnType) -> pl.Series:
     if (row := first(values.is_null() & text.is_not_null())) is not None:
         wanted = {"number": "a number", "boolean": "true or false", "date": "dates written as 2024-01-31"}[kind]
         detail = f"Column {quoted(cells.name)}, row {row + 1:,}, holds {quoted(text[row])}; the model needs {wanted}."
-        raise Unusable("wrong_type", detail)
+        raise InvalidInput("wrong_type", detail)
     return values.alias(cells.name)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from statserve.control import checkpoint
+from statserve.runtime.control import checkpoint
 from statserve.tables.cells import Row, is_value
 from statserve.tables.dialect import ONE_COLUMN, find_delimiter, records
 from statserve.tables.grid import Grid

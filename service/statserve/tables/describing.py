@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from statserve.numerics.threads import parallel
+from statserve.runtime.threads import parallel
 from statserve.tables.table import ColumnType, Table, type_of
 from statserve.values import Value
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.tables.cells import is_value
 
 ONE_COLUMN = "\x1f"  # a delimiter that no text contains
@@ -27,7 +27,7 @@ def records(
             yield line, [cell.strip() for cell in cells]
             line = above + reader.line_num + 1
     except csv.Error as error:
-        raise Unusable(
+        raise InvalidInput(
             "broken_quotes",
             f'Line {line:,} has a quote that is not closed, or text after a closing one. Inside a cell, write " as "".',
         ) from error

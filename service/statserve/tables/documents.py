@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.tables.table import distinct_names
 from statserve.values import Note, counted, quoted
 
@@ -33,7 +33,7 @@ def parse(data: bytes) -> Any:
             document = json.loads("[" + ",\n".join(filter(str.strip, text.split("\n"))) + "]")
         json.dumps(document, ensure_ascii=False).encode()  # half a surrogate pair is no text
     except (ValueError, RecursionError) as error:
-        raise Unusable("invalid_json", f"The body is not valid JSON: {error}.") from error
+        raise InvalidInput("invalid_json", f"The body is not valid JSON: {error}.") from error
     return document
 
 
@@ -41,7 +41,7 @@ def frame_of(document: Any) -> tuple[pl.DataFrame, dict[str, pl.Series], list[No
     """The frame, and the floats in each column that mixes JSON's types, which is left as text to be typed."""
     names, columns = _columns(document)
     if not names or not len(columns[0]):
-        raise Unusable("no_rows", f"The table has no rows or no columns. {_FORMS}")
+        raise InvalidInput("no_rows", f"The table has no rows or no columns. {_FORMS}")
     names, notes = distinct_names(name or f"x{j + 1}" for j, name in enumerate(map(str, names)))
     typed = [_series(name, values) for name, values in zip(names, columns, strict=True)]
     mixed = {cells.name: floats for cells, floats in typed if floats is not None}
@@ -56,23 +56,25 @@ def _columns(document: Any) -> tuple[list[Any], Sequence[Sequence[Any]]]:
                     detail = (
                         f"Row {i + 1:,} of `data` must be a list of {counted(len(names), 'value')}, one per column."
                     )
-                    raise Unusable("ragged_row", detail)
+                    raise InvalidInput("ragged_row", detail)
             return names, list(zip(*rows, strict=True)) or [[]]
         case {"rows": list(rows)} | list(rows):
             for i, row in enumerate(rows):
                 if not isinstance(row, dict):
-                    raise Unusable("not_a_table", f"Row {i + 1:,} is not an object that names its columns. {_FORMS}")
+                    raise InvalidInput(
+                        "not_a_table", f"Row {i + 1:,} is not an object that names its columns. {_FORMS}"
+                    )
             names = list(dict.fromkeys(chain.from_iterable(rows)))
             if len(names) * len(rows) > max(10**6, 100 * sum(map(len, rows))):
-                raise Unusable("not_a_table", f"The rows share few of their {len(names):,} keys. {_FORMS}")
+                raise InvalidInput("not_a_table", f"The rows share few of their {len(names):,} keys. {_FORMS}")
             return names, [[row.get(name) for row in rows] for name in names]
         case dict() if all(isinstance(values, list) for values in document.values()):
             if len(set(map(len, document.values()))) > 1:
-                raise Unusable("ragged_row", f"The columns differ in length. {_FORMS}")
+                raise InvalidInput("ragged_row", f"The columns differ in length. {_FORMS}")
             return list(document), list(document.values())
         case dict():
             return _columns([document])
-    raise Unusable("not_a_table", f"The body is JSON, but not a table. {_FORMS}")
+    raise InvalidInput("not_a_table", f"The body is JSON, but not a table. {_FORMS}")
 
 
 def _series(name: str, values: Sequence[Any]) -> tuple[pl.Series, pl.Series | None]:
@@ -80,7 +82,7 @@ def _series(name: str, values: Sequence[Any]) -> tuple[pl.Series, pl.Series | No
     if not kinds <= {bool, int, float, str}:
         row = next(i for i, value in enumerate(values) if isinstance(value, list | dict))
         detail = f"Column {quoted(name)}, row {row + 1:,}, holds a list or an object, not one value. {_FORMS}"
-        raise Unusable("not_a_table", detail)
+        raise InvalidInput("not_a_table", detail)
     dtype = {bool: pl.Boolean, int: pl.Int64, str: pl.String}.get(next(iter(kinds))) if len(kinds) == 1 else None
     if dtype or kinds <= {int, float}:
         with suppress(TypeError, OverflowError):  # an integer beyond 64 bits stays as its digits

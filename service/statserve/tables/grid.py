@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from statserve.errors import Unusable
-from statserve.tables.columns import Typist
+from statserve.errors import InvalidInput
+from statserve.tables.columns import TypeInferrer
 from statserve.tables.heads import Head
 from statserve.tables.margins import labelled_total, sums_up, without_margins
 from statserve.tables.numbers import Mark
@@ -33,17 +33,17 @@ class Grid:
 def table_of(grid: Grid, options: ReadOptions, expected: Mapping[str, ColumnType] | None) -> Table:
     cells, end, margin_notes = without_margins(grid.cells, grid.ragged)
     if grid.ragged and min(grid.ragged) < end:
-        raise Unusable("ragged_row", grid.ragged[min(grid.ragged)])
+        raise InvalidInput("ragged_row", grid.ragged[min(grid.ragged)])
     if cells.is_empty():
         header = listed(filter(None, grid.head.names))
-        raise Unusable("no_rows", f"The file has a header ({header}) and no rows. Send at least one row of data.")
+        raise InvalidInput("no_rows", f"The file has a header ({header}) and no rows. Send at least one row of data.")
     cells, identifiers, name_notes = _named(cells, grid.head.names, expected or {})
     notes = [*grid.head.notes, *margin_notes, *name_notes]
     names = dict.fromkeys(cells.columns)
     forced = options.types_among(names)
     if expected is not None:
         expected = {found: kind for name, kind in expected.items() if (found := match(name, names))}
-    typist = Typist(options, expected, grid.usual_mark, grid.semicolons)
+    typist = TypeInferrer(options, expected, grid.usual_mark, grid.semicolons)
     if (total := labelled_total(cells)) is not None:
         if sums_up(cells[total : total + 1], replace(typist).columns(cells[:total], forced)):
             message = f"Left out {counted(cells.height - total, 'row')} of totals below the table."
@@ -52,7 +52,7 @@ def table_of(grid: Grid, options: ReadOptions, expected: Mapping[str, ColumnType
             message = f"Kept row {total + 1:,}, though it is labelled as a total: it is not the sum of those above."
             notes.append(Note(code="total_row_kept", message=message))
     frame = pl.DataFrame(typist.columns(cells, forced))
-    return Table(frame, identifiers, typist.strays, notes + typist.notes)
+    return Table(frame, identifiers, typist.mixed_columns, notes + typist.notes)
 
 
 def _named(
@@ -68,7 +68,7 @@ def _named(
         message = f"Left out {counted(len(columns) - len(kept), 'empty column')}{': ' if names else ''}{names}."
         notes.append(Note(code="empty_columns", message=message))
     if not kept:
-        raise Unusable("no_rows", "Every cell below the header is empty. Send at least one row of data.")
+        raise InvalidInput("no_rows", "Every cell below the header is empty. Send at least one row of data.")
     has_row_names = not kept[0][0]
     given = [name or (f"x{j + 1}" if j else ROW_NAMES) for j, (name, _) in enumerate(kept)]
     names_given, renamed = distinct_names(given)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.tables.cells import Row, filled, is_date, is_marker, is_value, is_word, shown
 from statserve.tables.table import ColumnType, match
 from statserve.values import Note, counted
@@ -27,10 +27,10 @@ class Head:
 def find_head(rows: Sequence[Row], header_row: int | None, expected: Mapping[str, ColumnType]) -> Head:
     """From a grid's first rows, trimmed. A row that has the `expected` names is the header whatever it looks like."""
     if not any(map(any, rows)):
-        raise Unusable("empty_file", "The file is empty. Send a table with a header and at least one row.")
+        raise InvalidInput("empty_file", "The file is empty. Send a table with a header and at least one row.")
     if header_row:
         if header_row > len(rows) or not any(rows[header_row - 1]):
-            raise Unusable("no_header", f"Row {header_row}, which header_row names, is empty or past the end.")
+            raise InvalidInput("no_header", f"Row {header_row}, which header_row names, is empty or past the end.")
         return _head(rows, header_row - 1, header_row)
     top = _Top(rows)
     if header_row == 0:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 from charset_normalizer import from_bytes
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.tables import documents, grid, typed
 from statserve.tables.delimited import read_delimited
 from statserve.tables.table import IDENTIFIER, ReadOptions, Table
@@ -58,14 +58,14 @@ def read_table(data: bytes, options: ReadOptions, expected: Expected = None) -> 
 def _read_text(data: bytes, options: ReadOptions, expected: Expected) -> Table:
     for pattern, what in _FOREIGN.items():
         if re.match(pattern, data[:200]) and not data.startswith(b"x^"):
-            raise Unusable("unsupported_format", f"The file is {what}, not a table. {_ACCEPTED}")
+            raise InvalidInput("unsupported_format", f"The file is {what}, not a table. {_ACCEPTED}")
     data, notes = _utf8(data, options.encoding)
     if is_json(data):
         return typed.read_document(documents.parse(data), options, expected)
     if re.search(
         rb"[\x00-\x08\x0e-\x1a].{0,20}[\x00-\x08\x0e-\x1a].{0,20}[\x01-\x08\x0e-\x1a]|(?:\0[^\0]){8}", data[:4096]
     ):
-        raise Unusable("unsupported_format", f"The file is not text, or needs the option encoding. {_ACCEPTED}")
+        raise InvalidInput("unsupported_format", f"The file is not text, or needs the option encoding. {_ACCEPTED}")
     table = grid.table_of(read_delimited(data, options, expected or {}), options, expected)
     return replace(table, notes=notes + table.notes)
 
@@ -75,7 +75,7 @@ def _utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Note]]:
         try:
             return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8), []
         except (LookupError, ValueError) as error:
-            raise Unusable("wrong_encoding", f"The file cannot be read as {quoted(encoding)}: {error}.") from error
+            raise InvalidInput("wrong_encoding", f"The file cannot be read as {quoted(encoding)}: {error}.") from error
     if data.isascii() and b"\0" not in data[:8]:
         return data, []
     # The first that can decode it: ranking by plausibility takes short UTF-8 files for Windows-1252.
@@ -84,7 +84,7 @@ def _utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Note]]:
     found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if found is None:
         detail = f"The file is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding in that option. {_ACCEPTED}"
-        raise Unusable("wrong_encoding", detail)
+        raise InvalidInput("wrong_encoding", detail)
     note = Note(code="encoding", message="Read as Windows-1252. If letters look wrong, pass the option encoding.")
     return str(found).encode().removeprefix(codecs.BOM_UTF8), [note] if found.encoding == "cp1252" else []
 
@@ -100,12 +100,12 @@ def finished(table: Table, described: bool) -> Table:
         name = cells.name
         if IDENTIFIER.fullmatch(name) and name not in identifiers and _numbers_rows(cells):
             identifiers.append(name)
-        if name not in table.strays and (note := _doubt(cells)):
+        if name not in table.mixed_columns and (note := _doubt(cells)):
             notes.append(note)
     if identifiers and described:
         message = f"Taken for the names of rows, and so never a default feature: {listed(identifiers)}."
         notes.append(Note(code="identifier", message=message))
-    return Table(pl.DataFrame(columns), identifiers, table.strays, notes)
+    return Table(pl.DataFrame(columns), identifiers, table.mixed_columns, notes)
 
 
 def _doubt(cells: pl.Series) -> Note | None:

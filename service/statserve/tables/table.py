@@ -9,7 +9,7 @@ from typing import Literal, cast
 import polars as pl
 from pydantic import ConfigDict, Field, field_validator
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.values import Note, Value, listed, quoted
 
 ColumnType = Literal["number", "category", "boolean", "date"]
@@ -65,7 +65,7 @@ class Table:
 
     frame: pl.DataFrame
     identifiers: Collection[str] = ()
-    strays: Mapping[str, str] = field(default_factory=dict)
+    mixed_columns: Mapping[str, str] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
 
 
@@ -95,7 +95,7 @@ def match(name: str, names: Collection[str]) -> str | None:
 
 def find(name: str, names: Collection[str]) -> str:
     if (found := match(name, names)) is None:
-        raise Unusable("unknown_column", f"There is no column {quoted(name)}. The columns are {listed(names)}.")
+        raise InvalidInput("unknown_column", f"There is no column {quoted(name)}. The columns are {listed(names)}.")
     return found
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from statserve.errors import Unusable
-from statserve.tables.columns import Typist, clean_text
+from statserve.errors import InvalidInput
+from statserve.tables.columns import TypeInferrer, clean_text
 from statserve.tables.dates import ISO, plain_dates, read_dates
 from statserve.tables.documents import frame_of
 from statserve.tables.table import ColumnType, ReadOptions, Table, distinct_names, match, type_of
@@ -40,9 +40,9 @@ def read_columnar(data: bytes, kind: str, options: ReadOptions, expected: Expect
         frame = read(io.BytesIO(data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         detail = f"The {kind} file is damaged or truncated ({str(error).splitlines()[0][:200]}). Write it again."
-        raise Unusable("damaged_file", detail) from error
+        raise InvalidInput("damaged_file", detail) from error
     if frame.is_empty():
-        raise Unusable("no_rows", f"The {kind} file has no rows. Send at least one row of data.")
+        raise InvalidInput("no_rows", f"The {kind} file has no rows. Send at least one row of data.")
     frame.columns, notes = distinct_names(name or f"x{j + 1}" for j, name in enumerate(frame.columns))
     return table_of(frame, options, expected, (), notes)
 
@@ -60,11 +60,11 @@ def table_of(
         if name in untyped or (kind == "number" and columns[name].dtype == pl.String)
     }
     retyped = {*untyped, *wanted, *(name for name, kind in forced.items() if kind != type_of(columns[name].dtype))}
-    typist = Typist(options, wanted, ".", strict=True)
+    typist = TypeInferrer(options, wanted, ".", strict=True)
     if retyped:
         text = pl.DataFrame([as_text(cells) for name, cells in columns.items() if name in retyped])
         columns |= {cells.name: cells for cells in typist.columns(text, forced)}
-    return Table(pl.DataFrame(list(columns.values())), (), typist.strays, notes + typist.notes)
+    return Table(pl.DataFrame(list(columns.values())), (), typist.mixed_columns, notes + typist.notes)
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -85,10 +85,10 @@ def _plain(values: pl.Series) -> pl.Series:
         return values.dt.total_microseconds() / 1e6
     if isinstance(dtype, pl.Datetime) or dtype == pl.Date:
         if not values.dt.year().is_between(1, 9999).fill_null(values.is_null()).all():
-            raise Unusable("out_of_range", f"Column {quoted(values.name)} has a date outside the years 1 to 9999.")
+            raise InvalidInput("out_of_range", f"Column {quoted(values.name)} has a date outside the years 1 to 9999.")
         return plain_dates(values.cast(pl.Datetime("us")))
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time):
         return clean_text(values.cast(pl.String))
     if dtype == pl.Boolean:
         return values
-    raise Unusable("not_a_table", f"Column {quoted(values.name)} holds {dtype}, not single values. Leave it out.")
+    raise InvalidInput("not_a_table", f"Column {quoted(values.name)} holds {dtype}, not single values. Leave it out.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import fastexcel
 import polars as pl
 
-from statserve.errors import Unusable
+from statserve.errors import InvalidInput
 from statserve.tables.grid import Grid
 from statserve.tables.heads import find_head
 from statserve.tables.table import ColumnType, ReadOptions, match
@@ -21,7 +21,7 @@ def read_workbook(data: bytes, options: ReadOptions, expected: Mapping[str, Colu
         detail = (
             "The file is a damaged or truncated workbook, or an archive that is no workbook. Save it again as xlsx."
         )
-        raise Unusable("damaged_file", detail) from error
+        raise InvalidInput("damaged_file", detail) from error
     rows = [[(cell or "").strip() for cell in row] for row in cells.head(200 + (options.header_row or 0)).rows()]
     head = find_head(rows, options.header_row, expected)
     if others := [name for name in book.sheet_names if name != sheet]:
@@ -45,7 +45,9 @@ def _sheet(book: fastexcel.ExcelReader, asked: str | None) -> tuple[str, pl.Data
     """The sheet asked for, or else the first that is visible and more than a cover page."""
     if asked is not None:
         if (name := match(asked, book.sheet_names)) is None:
-            raise Unusable("unknown_sheet", f"There is no sheet {quoted(asked)}, only {listed(book.sheet_names, 50)}.")
+            raise InvalidInput(
+                "unknown_sheet", f"There is no sheet {quoted(asked)}, only {listed(book.sheet_names, 50)}."
+            )
         return name, _cells(book, name)
     sizes = {}
     for name in book.sheet_names:
@@ -54,7 +56,7 @@ def _sheet(book: fastexcel.ExcelReader, asked: str | None) -> tuple[str, pl.Data
             return name, _cells(book, name)
         sizes[name] = sheet.height
     if not any(sizes.values()):
-        raise Unusable("empty_file", "Every sheet of the workbook is empty. Send a table with at least one row.")
+        raise InvalidInput("empty_file", "Every sheet of the workbook is empty. Send a table with at least one row.")
     name = max(sizes, key=lambda name: sizes[name])
     return name, _cells(book, name)
 

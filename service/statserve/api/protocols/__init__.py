@@ -1,0 +1,1 @@
+"""Predictions in our own protocol, KServe's and MLflow's."""

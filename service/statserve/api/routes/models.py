@@ -1,0 +1,140 @@
+"""/v1/models: making, reading and deleting them."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
+from pydantic import ConfigDict, Field
+
+from statserve.api import examples
+from statserve.api.context import Ctx, offload
+from statserve.api.http.bodies import FILE, documented, receive_body
+from statserve.api.http.problems import problems
+from statserve.api.http.replies import Cursor, Limit, Page, attachment, json_reply
+from statserve.api.links import LinkedJob, LinkedModel, accepted, linked_model, model_reply
+from statserve.errors import Conflict, InsufficientStorage, NotFound
+from statserve.methods.inference import Summary
+from statserve.models.fitting import FitSpec
+from statserve.models.model import Coefficients, Intercept, Model, named
+from statserve.operations import jobs, models
+from statserve.settings import limits
+from statserve.storage.datasets import EXAMPLES
+from statserve.values import Value
+
+router = APIRouter(prefix="/v1/models", tags=["Models"])
+
+Ref = Annotated[str, Path(description="A model's id, or an alias.", openapi_examples=examples.ids(*EXAMPLES))]
+UNAVAILABLE = problems(NotFound, Conflict)
+
+
+class PathRow(Value):
+    """Also has the complexity, under its own name: `lambda`, `k`, `degree` and so on."""
+
+    model_config = ConfigDict(extra="allow")
+
+    chosen: bool
+    cv_error: float | None
+    cv_se: float | None
+    intercept: Intercept = None
+    coefficients: Coefficients = None
+
+
+class ModelPath(Value):
+    metric: str | None = Field(description="What `cv_error` measures.")
+    rows: list[PathRow]
+
+
+@router.post(
+    "",
+    status_code=201,
+    response_model=LinkedModel,
+    responses=problems(NotFound, Conflict, InsufficientStorage)
+    | {202: {"model": LinkedJob, "description": "Queued as a job."}},
+)
+async def fit_model(
+    request: Request,
+    context: Ctx,
+    spec: Annotated[FitSpec, Body(openapi_examples=examples.FITS)],
+    prefer: Annotated[str | None, Header(description="`respond-async` answers 202 with a job.")] = None,
+) -> Response:
+    """Fit a method on a dataset. Leave its complexity out, or give a list, and cross-validation chooses it."""
+    if prefer and "respond-async" in prefer.lower():
+        return accepted(context, await offload(request, lambda: jobs.submit_fit(context.service, spec), context.light))
+    return await offload(request, lambda: model_reply(models.fit(context.service, spec), 201))
+
+
+@router.post(
+    "/import",
+    status_code=201,
+    response_model=LinkedModel,
+    responses=problems(Conflict, InsufficientStorage),
+    openapi_extra=documented(FILE),
+)
+async def import_model(
+    request: Request, context: Ctx, alias: Annotated[str | None, Query(description="Points it at the model.")] = None
+) -> Response:
+    """Load an exported model file, under a new id."""
+    context.heavy.admit()
+    body = await receive_body(request)
+    return await offload(request, lambda: model_reply(models.import_model(context.service, body.read(), alias), 201))
+
+
+@router.get("", response_model=Page[LinkedModel])
+def list_models(context: Ctx, limit: Limit = 100, cursor: Cursor = None) -> Response:
+    """Your models. The two example models, named after their datasets, are not listed."""
+    records, after = context.service.models.page(limit, cursor)
+    return json_reply({"items": list(map(linked_model, records)), "next": after})
+
+
+@router.get("/{ref}", response_model=LinkedModel, responses=problems(NotFound))
+def get_model(context: Ctx, ref: Ref) -> Response:
+    """The method as fitted, its coefficients, its errors, and what was decided on your behalf."""
+    return model_reply(context.service.models.info(ref))
+
+
+@router.get("/{ref}/summary", responses=UNAVAILABLE)
+def get_summary(context: Ctx, ref: Ref) -> Summary:
+    """Coefficients with their standard errors, and how well the model fits."""
+    return context.service.models.get(ref).summary
+
+
+@router.get("/{ref}/path", response_model=ModelPath, responses=UNAVAILABLE)
+def get_path(context: Ctx, ref: Ref) -> Response:
+    """For each complexity that was tried, simplest first, the coefficients and the cross-validated error."""
+    model = context.service.models.get(ref)
+    cv = model.info.metrics.cv
+    return json_reply({"metric": cv and cv.metric, "rows": _path_rows(model)})
+
+
+@router.get(
+    "/{ref}/export",
+    response_class=Response,
+    responses=UNAVAILABLE | {200: {"content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}}}},
+)
+async def export_model(request: Request, context: Ctx, ref: Ref) -> Response:
+    """The model as one file, with no code in it. It holds some of the training rows; for `knn`, all of them."""
+    model_id = context.service.models.resolve(ref)
+    content = await offload(request, lambda: context.service.models.file(model_id), context.light)
+    return Response(content, media_type="application/zip", headers=attachment(model_id, "zip"))
+
+
+@router.delete("/{ref}", status_code=204, responses=UNAVAILABLE)
+def delete_model(context: Ctx, ref: str) -> None:
+    """Refused while an alias points at the model."""
+    context.service.models.delete(ref)
+
+
+def _path_rows(model: Model[Any]) -> list[dict[str, Any]]:
+    values = sum(leg.estimates.size for leg in model.legs if leg.estimates is not None)
+    limits().check("max_reply_values", values, "coefficients on the path", "Fit with a shorter list.")
+    rows = []
+    for leg in model.legs:
+        for i, setting in enumerate(leg.settings):
+            row: dict[str, Any] = {
+                "chosen": i == leg.chosen,
+                "cv_error": leg.errors[i],
+                "cv_se": leg.standard_errors[i],
+            }
+            if leg.estimates is not None:
+                row["intercept"], row["coefficients"] = named(leg.terms, leg.estimates[i], model.schema.classes)
+            rows.append(setting | row)
+    return rows

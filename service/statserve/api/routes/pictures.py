@@ -1,0 +1,122 @@
+"""Plots and reports. They are drawn in another process, so that drawing never stalls a prediction."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import orjson
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.responses import HTMLResponse
+
+from statserve.api import examples
+from statserve.api.context import Context, Ctx, offload
+from statserve.api.routes.models import UNAVAILABLE, Ref
+from statserve.errors import NotFound
+from statserve.operations.jobs import result_of
+from statserve.reports import job_charts, model_charts, pages
+from statserve.reports.charts import Chart
+from statserve.values import listed, quoted
+
+router = APIRouter(prefix="/v1", tags=["Pictures"], responses=UNAVAILABLE)
+
+Format = Literal["svg", "png"]
+Axis = Annotated[
+    Literal["complexity", "dimension", "n_train", "noise_sd"] | None,
+    Query(description="What goes along the horizontal axis. Default: the longest sweep."),
+]
+
+_MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
+_IMAGES: dict[int | str, Any] = {200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}}
+_INERT = {
+    "x-content-type-options": "nosniff",
+    "content-security-policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'",
+}
+_PAGE = _INERT | {"content-type": "text/html"}  # with a charset after it, Swagger UI would download it as .txt
+
+
+@router.get("/models/{ref}/plots/{name}.{format}", response_class=Response, responses=_IMAGES)
+async def plot_model(
+    request: Request,
+    context: Ctx,
+    ref: Ref,
+    name: Annotated[str, Path(openapi_examples=examples.ids("residuals"))],
+    format: Format,
+) -> Response:
+    """One of the model's `plots`: `fit`, `boundary`, `cv`, `path`, `residuals`, `roc` or `calibration`."""
+
+    def chart() -> Chart:
+        model = context.service.models.get(ref)
+        if name not in model.plots:
+            raise NotFound(
+                "unknown_plot", f"This model has no plot {quoted(name)}. It has {listed(model.plots) or 'none'}."
+            )
+        return model_charts.model_chart(model, name)
+
+    return await _picture(request, context, chart, format)
+
+
+@router.get("/models/{ref}/report", response_class=HTMLResponse)
+async def report_model(request: Request, context: Ctx, ref: Ref) -> Response:
+    """One self-contained page with the model's data, notes, coefficients, errors and plots. Save it to keep it."""
+    return HTMLResponse(await offload(request, lambda: _model_page(context, ref), context.drawing), headers=_PAGE)
+
+
+@router.get("/jobs/{id}/plot.{format}", response_class=Response, responses=_IMAGES)
+async def plot_job(request: Request, context: Ctx, id: str, format: Format, x: Axis = None) -> Response:
+    """A simulation's terms against what was swept, or a comparison's ranking."""
+
+    def chart() -> Chart:
+        result = result_of(context.service, id)
+        return job_charts.result_chart(result, orjson.loads(context.service.ledger.spec(id)), x)
+
+    return await _picture(request, context, chart, format)
+
+
+@router.get("/jobs/{id}/fits.{format}", response_class=Response, responses=_IMAGES)
+async def plot_fits(request: Request, context: Ctx, id: str, format: Format) -> Response:
+    """Some replicates' fits over the truth, for a `pointwise` simulation in one dimension."""
+
+    def chart() -> Chart:
+        if not (result := result_of(context.service, id)).get("curves"):
+            raise NotFound("unknown_plot", "Fits are drawn for a simulation with dimension 1 and pointwise true.")
+        return job_charts.fits_chart(result)
+
+    return await _picture(request, context, chart, format)
+
+
+@router.get("/jobs/{id}/report", response_class=HTMLResponse)
+async def report_job(request: Request, context: Ctx, id: str) -> Response:
+    """A page that shows the job's progress, and then its results."""
+    service = context.service
+    job = service.ledger.get(id)
+
+    def page() -> str:
+        spec = orjson.loads(service.ledger.spec(id))
+        if job.status != "succeeded":
+            return pages.job_page(job, spec, None, [])
+        if job.kind == "fit":
+            return _model_page(context, orjson.loads(service.ledger.result(id))["id"])
+        result = result_of(service, id)
+        charts = [job_charts.result_chart(result, spec, None)] + (
+            [job_charts.fits_chart(result)] if result.get("curves") else []
+        )
+        return pages.job_page(job, spec, result, [(chart, _draw(context, chart, "svg")) for chart in charts])
+
+    lane = context.drawing if job.status == "succeeded" else context.light
+    return HTMLResponse(await offload(request, page, lane), headers=_PAGE)
+
+
+def _model_page(context: Context, ref: str) -> str:
+    model, datasets = context.service.models.get(ref), context.service.datasets
+    dataset = datasets.info(model.info.dataset) if datasets.exists(model.info.dataset) else None
+    charts = [model_charts.model_chart(model, name) for name in model.plots]
+    return pages.model_page(model, dataset, [(chart, _draw(context, chart, "svg")) for chart in charts])
+
+
+def _draw(context: Context, chart: Chart, format: Format) -> bytes:
+    picture: bytes = context.service.sandbox.run("statserve.reports.drawing:draw", chart, format)
+    return picture
+
+
+async def _picture(request: Request, context: Context, chart: Callable[[], Chart], format: Format) -> Response:
+    content = await offload(request, lambda: _draw(context, chart(), format), context.drawing)
+    return Response(content, media_type=_MEDIA_TYPES[format], headers=_INERT)

@@ -1,0 +1,19 @@
+"""The methods. A new one is a file in this folder and an entry in this union."""
+
+from typing import Annotated, get_args
+
+from pydantic import Field
+
+from statserve.methods.base import Method
+from statserve.methods.knn import Knn
+from statserve.methods.lasso import Lasso
+from statserve.methods.logistic import Logistic
+from statserve.methods.ols import Ols
+from statserve.methods.ridge import Ridge
+from statserve.methods.subset import Subset
+
+AnyMethod = Annotated[Ols | Ridge | Lasso | Knn | Subset | Logistic, Field(discriminator="kind")]
+
+METHODS: dict[str, type[Method]] = {
+    get_args(method.model_fields["kind"].annotation)[0]: method for method in get_args(get_args(AnyMethod)[0])
+}

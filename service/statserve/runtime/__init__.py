@@ -1,0 +1,1 @@
+"""Cancellation, the memory budget, threads and child processes."""

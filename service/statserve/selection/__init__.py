@@ -1,0 +1,1 @@
+"""Folds, test rows, cross-validation, tuning and metrics."""
