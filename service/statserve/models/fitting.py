@@ -30,8 +30,8 @@ from statserve.numerics.arrays import Floats, Ints
 from statserve.preprocessing.sample import Design, TrainingData
 from statserve.selection.metrics import Metrics, measure
 from statserve.selection.tuning import Curve, Tuning, check, tune
-from statserve.tables.conforming import cast_to
 from statserve.tables.table import Table, match, type_of
+from statserve.tables.types.casting import cast_to
 from statserve.values import Note, defined
 
 KNN_TRAINING_ROWS = 5_000

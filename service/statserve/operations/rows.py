@@ -13,8 +13,7 @@ from statserve.simulation.specs import SampleSpec
 from statserve.storage.datasets import DatasetInfo
 from statserve.storage.store import new_id
 from statserve.tables.reading import binary_format, is_json, read_table
-from statserve.tables.table import ReadOptions, Table
-from statserve.tables.typed import Expected
+from statserve.tables.table import Expected, ReadOptions, Table
 
 LARGE_JSON = 2**20  # parsing holds the GIL, so beyond this it is done in another process
 

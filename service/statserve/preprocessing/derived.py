@@ -9,8 +9,8 @@ import polars as pl
 from statserve.errors import InvalidInput
 from statserve.expressions.evaluation import Array, missing, parsed
 from statserve.numerics.arrays import Floats
-from statserve.tables.conforming import as_floats
 from statserve.tables.table import tidy, type_of
+from statserve.tables.types.casting import as_floats
 from statserve.values import quoted
 
 

@@ -16,8 +16,8 @@ from statserve.numerics.columns import side_by_side
 from statserve.preprocessing.derived import Derivations, operand
 from statserve.preprocessing.specs import Missing
 from statserve.runtime.threads import blocks, parallel
-from statserve.tables.conforming import as_floats, cast_to
 from statserve.tables.table import ColumnType, Table, match
+from statserve.tables.types.casting import as_floats, cast_to
 from statserve.values import Label, Note, counted, listed, quoted
 
 MISSING_LEVEL = "(missing)"

@@ -9,7 +9,7 @@ from statserve.errors import Conflict, NotFound
 from statserve.runtime.control import reserve
 from statserve.storage.cache import Cache
 from statserve.storage.store import Store, now
-from statserve.tables.describing import Column, describe
+from statserve.tables.describing import Column, describe, described_table
 from statserve.tables.table import Table
 from statserve.tables.writing import PARQUET, write
 from statserve.values import Note, Value, quoted
@@ -68,8 +68,8 @@ class Datasets:
             reserve(2 * record.size)
             if (content := self._store.content("datasets", dataset_id)) is None:
                 raise _unknown(dataset_id)
-            identifiers = [column.name for column in record.info.columns if column.identifier]
-            return Table(pl.read_parquet(io.BytesIO(content)), identifiers, record.mixed_columns), record.size
+            frame = pl.read_parquet(io.BytesIO(content))
+            return described_table(frame, record.info.columns, record.mixed_columns), record.size
 
         if not self.exists(dataset_id):
             self._cache.drop(f"dataset {dataset_id}")

@@ -1,1 +1,1 @@
-"""Bytes to a typed Table and back, and expressions over its columns."""
+"""Bytes to a typed Table and back."""

@@ -16,6 +16,9 @@ class Column(Value):
     type: ColumnType
     missing: int
     identifier: bool = Field(False, description="It names the rows, so it is never a default feature.")
+    unit: str | None = Field(
+        None, exclude_if=lambda unit: unit is None, description="The currency or unit that stood beside its numbers."
+    )
     mean: float | None = None
     sd: float | None = Field(None, description="With divisor n − 1.")
     min: float | str | None = None
@@ -37,10 +40,17 @@ def describe(table: Table) -> list[Column]:
             levels = cells.drop_nulls().unique()
             facts = {"levels": levels.bottom_k(LEVELS_SHOWN).sort().to_list(), "n_levels": len(levels)}
             facts |= _finite(mean=cells.mean()) if kind == "boolean" else {}
-        known = {"name": cells.name, "type": kind, "missing": cells.null_count()}
+        known = {"name": cells.name, "type": kind, "missing": cells.null_count(), "unit": table.units.get(cells.name)}
         return Column.model_validate(known | facts | {"identifier": cells.name in table.identifiers})
 
     return parallel(of, table.frame.get_columns(), table.frame.height > 10_000)
+
+
+def described_table(frame: pl.DataFrame, columns: list[Column], mixed_columns: dict[str, str]) -> Table:
+    """The table that `describe` gave these columns for."""
+    identifiers = [column.name for column in columns if column.identifier]
+    units = {column.name: column.unit for column in columns if column.unit}
+    return Table(frame, identifiers, mixed_columns, units=units)
 
 
 def _finite(**figures: object) -> dict[str, object]:

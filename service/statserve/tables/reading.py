@@ -9,11 +9,11 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from statserve.errors import InvalidInput
-from statserve.tables import documents, grid, typed
-from statserve.tables.delimited import read_delimited
-from statserve.tables.table import IDENTIFIER, ReadOptions, Table
-from statserve.tables.typed import Expected
-from statserve.tables.workbook import read_workbook
+from statserve.tables.layout import grid
+from statserve.tables.read import documents, typed
+from statserve.tables.read.delimited import read_delimited
+from statserve.tables.read.workbook import read_workbook
+from statserve.tables.table import IDENTIFIER, Expected, ReadOptions, Table
 from statserve.values import Note, listed, quoted
 
 _BINARY = {
@@ -105,7 +105,7 @@ def finished(table: Table, described: bool) -> Table:
     if identifiers and described:
         message = f"Taken for the names of rows, and so never a default feature: {listed(identifiers)}."
         notes.append(Note(code="identifier", message=message))
-    return Table(pl.DataFrame(columns), identifiers, table.mixed_columns, notes)
+    return Table(pl.DataFrame(columns), identifiers, table.mixed_columns, notes, table.units)
 
 
 def _doubt(cells: pl.Series) -> Note | None:

@@ -13,6 +13,7 @@ from statserve.errors import InvalidInput
 from statserve.values import Note, Value, listed, quoted
 
 ColumnType = Literal["number", "category", "boolean", "date"]
+Expected = Mapping[str, ColumnType] | None  # a model's input types, when rows are read for it
 
 IDENTIFIER = re.compile(r"(?i)id|index|row[._ ]?names|unnamed: 0|__index_level_0__")
 _TYPE_ENTRY = re.compile(r"(.+?):\s*(number|category|boolean|date)\s*(?:,|$)")
@@ -59,14 +60,16 @@ class ReadOptions(Value):
 class Table:
     """Numbers are Int64 or Float64, categories String, dates Date or Datetime. Missing values are null.
 
-    `identifiers` name rows and measure nothing. `strays` are columns of numbers with words among them,
-    kept as text, each with the message that refuses its use.
+    `identifiers` name rows and measure nothing. `mixed_columns` hold numbers with words among them, and are kept as
+    text, each with the message that refuses its use. `units` has the currency or unit that stood beside the numbers of
+    a column, for the columns that had one.
     """
 
     frame: pl.DataFrame
     identifiers: Collection[str] = ()
     mixed_columns: Mapping[str, str] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+    units: Mapping[str, str] = field(default_factory=dict)
 
 
 def type_of(dtype: pl.DataType) -> ColumnType:

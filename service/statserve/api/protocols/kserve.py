@@ -21,7 +21,7 @@ from statserve.models.model import Model
 from statserve.models.predicting import PredictOptions
 from statserve.numerics.arrays import Floats
 from statserve.operations.service import Service
-from statserve.tables import typed
+from statserve.tables.read import typed
 from statserve.tables.reading import finished
 from statserve.tables.table import ReadOptions, Table
 from statserve.values import Note, listed

@@ -17,8 +17,8 @@ from statserve.models.predicting import PredictOptions
 from statserve.numerics.arrays import Floats
 from statserve.operations import rows
 from statserve.operations.service import Service
-from statserve.tables.documents import parse
-from statserve.tables.margins import GAP
+from statserve.tables.layout.footer import GAP
+from statserve.tables.read.documents import parse
 from statserve.tables.reading import is_json
 from statserve.tables.table import ReadOptions, Table
 from statserve.values import Note

@@ -12,7 +12,7 @@ import orjson
 from numpy.typing import NDArray
 
 from statserve.errors import InvalidInput
-from statserve.tables.documents import parse
+from statserve.tables.read.documents import parse
 from statserve.values import counted, listed, quoted
 
 LENGTH_HEADER = "inference-header-content-length"

@@ -32,10 +32,9 @@ from statserve.operations import rows
 from statserve.operations.service import Service
 from statserve.selection.metrics import ClassMetrics, RegressionMetrics
 from statserve.settings import limits
-from statserve.tables.conforming import numbers_if_exact
 from statserve.tables.reading import binary_format, is_json
-from statserve.tables.table import ColumnType, ReadOptions, Table, distinct_names, find, match
-from statserve.tables.typed import Expected
+from statserve.tables.table import ColumnType, Expected, ReadOptions, Table, distinct_names, find, match
+from statserve.tables.types.casting import numbers_if_exact
 from statserve.tables.writing import write
 from statserve.values import Label, Note, Value
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
 from statserve.errors import InvalidInput
-from statserve.tables.cells import Row, filled, is_date, is_marker, is_value, is_word, shown
+from statserve.tables.layout.cells import Row, filled, is_date, is_marker, is_value, is_word, shown
 from statserve.tables.table import ColumnType, match
 from statserve.values import Note, counted
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from statserve.tables.cells import is_word, shown
-from statserve.tables.numbers import reading
+from statserve.tables.layout.cells import is_word, shown
 from statserve.tables.table import first
+from statserve.tables.types.numbers import reading
 from statserve.values import Note, counted
 
 GAP = "empty_rows_among_data"

@@ -4,11 +4,11 @@ import polars as pl
 
 from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats
-from statserve.tables.columns import LOOSE_TRUTHS
-from statserve.tables.dates import read_dates
-from statserve.tables.numbers import MISSING, reading
+from statserve.tables.read.typed import as_text
 from statserve.tables.table import ColumnType, first, type_of
-from statserve.tables.typed import as_text
+from statserve.tables.types.dates import read_dates
+from statserve.tables.types.inference import LOOSE_TRUTHS
+from statserve.tables.types.numbers import MISSING, reading
 from statserve.values import quoted
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from statserve.errors import InvalidInput
-from statserve.tables.columns import TypeInferrer
-from statserve.tables.heads import Head
-from statserve.tables.margins import labelled_total, sums_up, without_margins
-from statserve.tables.numbers import Mark
+from statserve.tables.layout.footer import labelled_total, sums_up, without_margins
+from statserve.tables.layout.header import Head
 from statserve.tables.table import ColumnType, ReadOptions, Table, distinct_names, match
+from statserve.tables.types.inference import TypeInferrer
+from statserve.tables.types.numbers import Mark
 from statserve.values import Note, counted, listed
 
 ROW_NAMES = "row_names"
@@ -52,7 +52,7 @@ def table_of(grid: Grid, options: ReadOptions, expected: Mapping[str, ColumnType
             message = f"Kept row {total + 1:,}, though it is labelled as a total: it is not the sum of those above."
             notes.append(Note(code="total_row_kept", message=message))
     frame = pl.DataFrame(typist.columns(cells, forced))
-    return Table(frame, identifiers, typist.mixed_columns, notes + typist.notes)
+    return Table(frame, identifiers, typist.mixed_columns, notes + typist.notes, typist.units)
 
 
 def _named(

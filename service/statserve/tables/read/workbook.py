@@ -7,8 +7,8 @@ import fastexcel
 import polars as pl
 
 from statserve.errors import InvalidInput
-from statserve.tables.grid import Grid
-from statserve.tables.heads import find_head
+from statserve.tables.layout.grid import Grid
+from statserve.tables.layout.header import find_head
 from statserve.tables.table import ColumnType, ReadOptions, match
 from statserve.values import Note, listed, quoted
 

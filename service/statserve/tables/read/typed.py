@@ -1,20 +1,18 @@
 """Tables that bring their own types: JSON, Parquet and Arrow."""
 
 import io
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from statserve.errors import InvalidInput
-from statserve.tables.columns import TypeInferrer, clean_text
-from statserve.tables.dates import ISO, plain_dates, read_dates
-from statserve.tables.documents import frame_of
-from statserve.tables.table import ColumnType, ReadOptions, Table, distinct_names, match, type_of
+from statserve.tables.read.documents import frame_of
+from statserve.tables.table import Expected, ReadOptions, Table, distinct_names, match, type_of
+from statserve.tables.types.dates import ISO, plain_dates, read_dates
+from statserve.tables.types.inference import TypeInferrer, clean_text
 from statserve.values import Note, quoted
-
-Expected = Mapping[str, ColumnType] | None
 
 
 def read_document(document: Any, options: ReadOptions, expected: Expected) -> Table:
@@ -64,7 +62,7 @@ def table_of(
     if retyped:
         text = pl.DataFrame([as_text(cells) for name, cells in columns.items() if name in retyped])
         columns |= {cells.name: cells for cells in typist.columns(text, forced)}
-    return Table(pl.DataFrame(list(columns.values())), (), typist.mixed_columns, notes + typist.notes)
+    return Table(pl.DataFrame(list(columns.values())), (), typist.mixed_columns, notes + typist.notes, typist.units)
 
 
 def as_text(values: pl.Series) -> pl.Series:

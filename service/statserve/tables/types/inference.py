@@ -9,9 +9,9 @@ import polars as pl
 
 from statserve.errors import InvalidInput
 from statserve.runtime.threads import parallel
-from statserve.tables.dates import read_dates
-from statserve.tables.numbers import MISSING, SPREADSHEET_ERROR, Mark, Reading, is_code, plain_numbers, reading
 from statserve.tables.table import ColumnType, ReadOptions, first
+from statserve.tables.types.dates import read_dates
+from statserve.tables.types.numbers import MISSING, SPREADSHEET_ERROR, Mark, Reading, is_code, plain_numbers, reading
 from statserve.values import Note, counted, listed, quoted
 
 QUOTED_NA = '"NA"'  # how the delimited reader hands on an NA that was in quotes
@@ -59,6 +59,7 @@ class TypeInferrer:
     semicolons: bool = False
     strict: bool = False
     mixed_columns: dict[str, str] = field(default_factory=dict, init=False)
+    units: dict[str, str] = field(default_factory=dict, init=False)
     _remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list), init=False)
     _notes: list[Note] = field(default_factory=list, init=False)
 
@@ -142,6 +143,8 @@ class TypeInferrer:
                 return None
             lost = counted(cells.count() - values.count(), "cell")
             self._notes.append(Note(code="not_numbers", message=f"In {quoted(name)}, {lost} became missing: {where}."))
+        if found.units:
+            self.units[name] = found.units[0]
         if found.decorated:
             self._remarks["formatted_numbers"].append(name)
         if found.bare.str.contains("[,.]" if mark == "," else ",").any():

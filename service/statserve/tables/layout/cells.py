@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from statserve.tables.numbers import MISSING
+from statserve.tables.types.numbers import MISSING
 from statserve.values import quoted
 
 Row = Sequence[str]

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import polars as pl
 
 from statserve.runtime.control import checkpoint
-from statserve.tables.cells import Row, is_value
-from statserve.tables.dialect import ONE_COLUMN, find_delimiter, records
-from statserve.tables.grid import Grid
-from statserve.tables.heads import Head, find_head
-from statserve.tables.numbers import proven_mark
+from statserve.tables.layout.cells import Row, is_value
+from statserve.tables.layout.dialect import ONE_COLUMN, find_delimiter, records
+from statserve.tables.layout.grid import Grid
+from statserve.tables.layout.header import Head, find_head
 from statserve.tables.table import IDENTIFIER, ColumnType, ReadOptions
+from statserve.tables.types.numbers import proven_mark
 from statserve.values import Note, counted
 
 _SEP_LINE = re.compile(rb'"?sep=(.)"?[ \t;,]*\r?\n', re.IGNORECASE)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from statserve.errors import InvalidInput
-from statserve.tables.cells import is_value
+from statserve.tables.layout.cells import is_value
 
 ONE_COLUMN = "\x1f"  # a delimiter that no text contains
 _ONE_NUMBER = re.compile(r"\s*(?:[+-]?\d[\d.]*(?:,\d+)?|[+-]?\d{1,3}(?:,\d{3})+\.\d+|NA)\s*")

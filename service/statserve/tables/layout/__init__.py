@@ -1,0 +1,1 @@
+"""Where the table is in a grid of text: its delimiter, its header and its last row."""
