@@ -8,8 +8,8 @@ from pydantic import Field
 
 from statserve.api.context import Context
 from statserve.api.http.replies import json_reply
-from statserve.jobs.ledger import Job
 from statserve.models.model import ModelInfo
+from statserve.storage.jobs import Job
 
 
 class LinkedModel(ModelInfo):

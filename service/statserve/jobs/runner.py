@@ -17,10 +17,10 @@ from filelock import FileLock, Timeout
 from statserve.errors import InsufficientStorage, Problem
 from statserve.jobs.batches import Pool, Work
 from statserve.jobs.dispatch import Dispatcher, Run
-from statserve.jobs.ledger import JobKind, JobStore
 from statserve.runtime.control import Cancelled, reserve, supervised
 from statserve.runtime.memory import Budget, Reservation
 from statserve.settings import limits
+from statserve.storage.jobs import JobKind, JobStore
 
 logger = logging.getLogger("statserve")
 

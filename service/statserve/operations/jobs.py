@@ -7,7 +7,6 @@ import orjson
 
 from statserve.errors import Conflict, NotFound
 from statserve.jobs.batches import Pool, Work
-from statserve.jobs.ledger import Job, JobKind
 from statserve.jobs.local import LocalPool
 from statserve.jobs.runner import Runner, Starter
 from statserve.models.comparing import Comparison, ComparisonSpec
@@ -23,23 +22,24 @@ from statserve.simulation.plan import plan
 from statserve.simulation.results import Simulation
 from statserve.simulation.specs import Resampled, SimulationSpec
 from statserve.storage.aliases import check_name
+from statserve.storage.jobs import Job, JobKind
 from statserve.values import Spec
 
 
 def submit_simulation(service: Service, spec: SimulationSpec) -> Job:
-    service.ledger.check_room()
+    service.jobs.check_room()
     datasets = [spec.population.dataset] if isinstance(spec.population, Resampled) else []
     return _submit(service, "simulation", spec, _simulation(service, spec), datasets)
 
 
 def submit_comparison(service: Service, spec: ComparisonSpec) -> Job:
-    service.ledger.check_room()
+    service.jobs.check_room()
     return _submit(service, "comparison", spec, _comparison(service, spec), datasets_of(spec))
 
 
 def submit_fit(service: Service, spec: FitSpec) -> Job:
     """A fault in the specification is refused now, not left for the job to find."""
-    service.ledger.check_room()
+    service.jobs.check_room()
     if spec.alias is not None:
         check_name(spec.alias)
     table, test_table = tables_of(service, spec)
@@ -51,19 +51,19 @@ def submit_fit(service: Service, spec: FitSpec) -> Job:
 
 def result_of(service: Service, job_id: str) -> dict[str, Any]:
     """Of a simulation or comparison that has succeeded."""
-    job = service.ledger.get(job_id)
+    job = service.jobs.get(job_id)
     if job.kind == "fit":
         raise NotFound("no_rows", f"{job_id} is a fit, whose result is a model. Follow the links of that result.")
     if job.status != "succeeded":
         raise Conflict("no_result", f"{job_id} has no result: its status is {job.status}.")
-    result: dict[str, Any] = orjson.loads(service.ledger.result(job_id))
+    result: dict[str, Any] = orjson.loads(service.jobs.result(job_id))
     return result
 
 
 def _submit(service: Service, kind: JobKind, spec: Spec, work: Work | None, datasets: list[str]) -> Job:
     if work and work.memory > service.budget.total:
         reserve(work.memory)  # refuses
-    return service.ledger.add(
+    return service.jobs.add(
         kind, spec.model_dump_json(exclude_unset=True).encode(), work.total if work else 1, datasets
     )
 
@@ -99,4 +99,4 @@ def runner(service: Service) -> Runner:
         "comparison": Starter(lambda _, spec: _comparison(service, ComparisonSpec.model_validate_json(spec)), planning),
         "fit": Starter(whole_fit, ThreadPoolExecutor(max(CORES // 2, 1), "fitting", give_way), batched=False),
     }
-    return Runner(service.ledger, service.budget, starters, open_pool, serial, settings.dask_wait_seconds)
+    return Runner(service.jobs, service.budget, starters, open_pool, serial, settings.dask_wait_seconds)

@@ -49,7 +49,7 @@ def _commit(service: Service, model: Model[Any], alias: str | None, job_id: str 
         checkpoint()
         if alias is not None:
             service.aliases.move(db, alias, model.info)
-        if job_id and not service.ledger.succeed(db, job_id, model.info.model_dump_json().encode()):
+        if job_id and not service.jobs.succeed(db, job_id, model.info.model_dump_json().encode()):
             raise Cancelled
 
     service.models.add(model, together)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import psutil
 
-from statserve.jobs.ledger import JobStore
 from statserve.operations.sandbox import Sandbox
 from statserve.runtime.memory import Budget
 from statserve.settings import Settings
 from statserve.storage.aliases import Aliases
 from statserve.storage.cache import Cache
 from statserve.storage.datasets import Datasets
+from statserve.storage.jobs import JobStore
 from statserve.storage.models import Models
 from statserve.storage.store import Store
 
@@ -28,7 +28,7 @@ class Service:
         self.datasets = Datasets(self.store, self.cache)
         self.models = Models(self.store, self.cache)
         self.aliases = Aliases(self.store, self.models)
-        self.ledger = JobStore(self.store)
+        self.jobs = JobStore(self.store)
         self.sandbox = Sandbox(self.store.scratch)
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from statserve.jobs.ledger import UNFINISHED, Job
 from statserve.models.model import Model
 from statserve.reports.charts import Chart, method_label
 from statserve.reports.sheets import result_frame
 from statserve.storage.datasets import DatasetInfo
+from statserve.storage.jobs import UNFINISHED, Job
 
 ROWS_SHOWN = 300
 

@@ -33,6 +33,10 @@ class Models:
         row = self._store.db.execute(_RESOLVE, (ref,)).fetchone()
         return row[0] if row else None
 
+    def lookup(self, ref: str) -> str | None:
+        """As `find`, but it never waits, so the event loop may call it. None means only that `get` must be asked."""
+        return self.find(ref)
+
     def resolve(self, ref: str) -> str:
         if (model_id := self.find(ref)) is None:
             raise _unknown(ref)

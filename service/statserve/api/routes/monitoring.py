@@ -44,7 +44,7 @@ class _Catalogue(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         jobs = GaugeMetricFamily("statserve_jobs", "Jobs, by status.", labels=["status"])
-        for status, count in ({"queued": 0, "running": 0} | self._service.ledger.counts()).items():
+        for status, count in ({"queued": 0, "running": 0} | self._service.jobs.counts()).items():
             jobs.add_metric([status], count)
         yield jobs
         for kind in ("datasets", "models", "aliases"):
@@ -67,7 +67,7 @@ def count(method: str, route: str, status: int, seconds: float) -> None:
 @router.get("/health")
 async def health(context: Ctx) -> Health:
     """Answers 200 once requests can be served at full speed. Needs no key."""
-    trouble = context.service.ledger.trouble()
+    trouble = context.service.jobs.trouble()
     return Health(status="degraded" if trouble else "ok", version=statserve.__version__, detail=trouble)
 
 

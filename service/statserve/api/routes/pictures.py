@@ -66,7 +66,7 @@ async def plot_job(request: Request, context: Ctx, id: str, format: Format, x: A
 
     def chart() -> Chart:
         result = result_of(context.service, id)
-        return job_charts.result_chart(result, orjson.loads(context.service.ledger.spec(id)), x)
+        return job_charts.result_chart(result, orjson.loads(context.service.jobs.spec(id)), x)
 
     return await _picture(request, context, chart, format)
 
@@ -87,14 +87,14 @@ async def plot_fits(request: Request, context: Ctx, id: str, format: Format) -> 
 async def report_job(request: Request, context: Ctx, id: str) -> Response:
     """A page that shows the job's progress, and then its results."""
     service = context.service
-    job = service.ledger.get(id)
+    job = service.jobs.get(id)
 
     def page() -> str:
-        spec = orjson.loads(service.ledger.spec(id))
+        spec = orjson.loads(service.jobs.spec(id))
         if job.status != "succeeded":
             return pages.job_page(job, spec, None, [])
         if job.kind == "fit":
-            return _model_page(context, orjson.loads(service.ledger.result(id))["id"])
+            return _model_page(context, orjson.loads(service.jobs.result(id))["id"])
         result = result_of(service, id)
         charts = [job_charts.result_chart(result, spec, None)] + (
             [job_charts.fits_chart(result)] if result.get("curves") else []
