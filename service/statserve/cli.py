@@ -80,6 +80,7 @@ def serve(
             access_log=False,
             server_header=False,
             proxy_headers=False,
+            http="statserve.api.http.connection:DecliningProtocol",
             ws="none",
             timeout_keep_alive=75,
             timeout_graceful_shutdown=settings.shutdown_seconds,
@@ -99,7 +100,7 @@ def worker() -> ASGIApp:
     settings = Settings()
     if settings.workers > 1:
         exit_with_parent(os.getppid())
-    from statserve.api.app import create_app  # only workers need the numerics, which take a while to load
+    from statserve.server import create_app  # only workers need the numerics, which take a while to load
 
     try:
         return create_app(settings)

@@ -33,6 +33,12 @@ class NotFound(Problem):
     status = 404
 
 
+class MethodNotAllowed(Problem):
+    """The path takes only the methods in `Allow`."""
+
+    status = 405
+
+
 class Stalled(Problem):
     """The body stopped arriving."""
 
@@ -43,6 +49,12 @@ class Conflict(Problem):
     """The item's present state does not allow this."""
 
     status = 409
+
+
+class PreconditionFailed(Problem):
+    """The item has changed since the version in `If-Match`."""
+
+    status = 412
 
 
 class TooLarge(Problem):
@@ -61,6 +73,12 @@ class TooManyRequests(Problem):
     """The queue is full; try again after `Retry-After` seconds."""
 
     status = 429
+
+
+class Unavailable(Problem):
+    """The server is stopping, or lost the process that did the work; try again after `Retry-After` seconds."""
+
+    status = 503
 
 
 class InsufficientStorage(Problem):

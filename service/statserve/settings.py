@@ -1,13 +1,18 @@
 """Every setting. Each is also an environment variable, `STATSERVE_<NAME>`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from statserve.errors import InvalidInput, Problem
+
+# As "/stats", however its slashes were written.
+RootPath = Annotated[
+    str, Field(pattern=r"^[A-Za-z0-9_.~/-]*$"), AfterValidator(lambda path: f"/{path.strip('/')}".rstrip("/"))
+]
 
 
 class Limits(BaseModel):
@@ -19,6 +24,7 @@ class Limits(BaseModel):
     max_cache_bytes: PositiveInt | None = None
     max_running: PositiveInt | None = None
     max_waiting: int = Field(200, ge=0)
+    max_wait_seconds: PositiveFloat = 30
     max_jobs: PositiveInt = 1_000
     max_columns: PositiveInt = 100_000
     max_levels: PositiveInt = 5_000
@@ -51,6 +57,7 @@ class Settings(Limits, BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)
+    root_path: RootPath = ""
     workers: PositiveInt = 1
     data_dir: Path = user_data_path("statserve")
     ephemeral: bool = False

@@ -33,7 +33,7 @@ def test_keys_are_checked_before_the_body_and_stay_out_of_the_log(tmp_path):
         server(api_key="full-secret", predict_key="predict-secret", log=log) as api,
     ):
         assert all(api.get(path).is_success for path in ("/health", "/docs", "/openapi.json", "/v2/health/ready"))
-        assert api.get("/metrics").headers["www-authenticate"].startswith("Basic")
+        assert api.get("/metrics").headers["www-authenticate"].startswith("Bearer")
         assert refusal(api.get("/v1/models", auth=("full-secret", "wrong")), 401)
         assert api.get(
             "/v1/models/example-classes/report", auth=("anyone", "full-secret"), headers={"host": "a.example"}

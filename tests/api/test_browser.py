@@ -36,11 +36,11 @@ def test_upload_fit_predict_simulate_and_report(tmp_path):
         browser = playwright.chromium.launch(
             executable_path=CHROMIUM, args=["--disable-background-networking", "--disable-component-update"]
         )
-        page, complaints, requests = browser.new_page(http_credentials={"username": "", "password": "key"}), [], []
+        page, complaints, requests = browser.new_page(), [], []
         page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
         page.on("pageerror", complaints.append)
         page.on("request", requests.append)
-        page.goto(api.url)
+        page.goto(f"{api.url}/docs")
         page.get_by_role("button", name="Authorize", exact=True).click()
         page.locator(".modal-ux input").fill("key")
         page.locator(".modal-ux button.authorize").click()
@@ -58,6 +58,7 @@ def test_upload_fit_predict_simulate_and_report(tmp_path):
             page.locator("[id$='-report_model'] .download-contents").click()
         assert saving.value.suggested_filename.endswith(".html")
 
+        page.set_extra_http_headers({"authorization": "Bearer key"})
         page.goto(api.url + model["links"]["report"])
         expect(page.locator("h1")).to_have_text("Predicting <b>sales</b> with ols")
         page.goto(api.url + job["links"]["report"])

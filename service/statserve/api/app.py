@@ -1,32 +1,38 @@
-"""The application: its routes, its OpenAPI document, and a worker's life."""
+"""The application: its routes, and its OpenAPI document."""
 
-import asyncio
-import gc
-import signal
-import sys
-import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.types import Lifespan
 
 import statserve
-from statserve.api.context import Context
-from statserve.api.http import bodies, stalls
-from statserve.api.http.middleware import RequestMiddleware
-from statserve.api.http.problems import ProblemDetails, handle, problems
+from statserve.api.http import bodies
+from statserve.api.http.middleware import render_error
+from statserve.api.http.policy import Policy, Role, Section
+from statserve.api.http.problems import ProblemDetails, problems
+from statserve.api.http.table import RouteTable
 from statserve.api.protocols import kserve, mlflow, v1
 from statserve.api.routes import aliases, datasets, jobs, models, monitoring, pictures, simulations
-from statserve.errors import Forbidden, InvalidInput, Problem, TooLarge, TooManyRequests, Unauthorized
-from statserve.operations.service import Service
-from statserve.operations.startup import seed_examples
-from statserve.settings import Limits, Settings, enforce
+from statserve.errors import Forbidden, InvalidInput, Problem, TooLarge, TooManyRequests, Unauthorized, Unavailable
 
+SECTIONS = (
+    datasets.router,
+    models.router,
+    v1.router,
+    simulations.router,
+    jobs.router,
+    pictures.router,
+    aliases.router,
+)
+# These follow other tools' conventions, and document their own errors.
+FOREIGN_SECTIONS = (kserve.router, mlflow.router, monitoring.router)
+
+_COMMON_PROBLEMS = problems(Unauthorized, Forbidden, TooLarge, InvalidInput, TooManyRequests, Unavailable)
 _DESCRIPTION = """
 Upload a table, fit a model, predict, and see how wrong it will be. Open a call, then press **Execute**.
 
@@ -36,7 +42,7 @@ Upload a table, fit a model, predict, and see how wrong it will be. Open a call,
 3. **Predict** with `POST /v1/models/{ref}/predict`, giving the model's `id`. For a spreadsheet, set the reply's
    **Media type** to `text/csv`.
 4. **Look**: add a reply's `links.report` to this server's address. Here is
-   [an example model's](/v1/models/example-classes/report).
+   [an example model's](v1/models/example-classes/report).
 
 Every reply's `notes` say what was decided on your behalf.
 """
@@ -54,39 +60,60 @@ _TAGS = {
 }
 
 
-def routes(**options: Any) -> FastAPI:
+_SWAGGER_UI = {
+    "syntaxHighlight": False,  # it freezes the page on a large reply
+    "validatorUrl": None,  # it is on another host
+    "tryItOutEnabled": True,
+    "defaultModelsExpandDepth": 0,
+}
+
+
+@dataclass(frozen=True)
+class Application:
+    app: FastAPI
+    table: RouteTable
+
+
+def application(pages: Section | None = None, lifespan: Lifespan[FastAPI] | None = None) -> Application:
+    """The API, with `pages` for people at `/`."""
     app = FastAPIOffline(
         title="statserve",
         version=statserve.__version__,
         description=_DESCRIPTION,
         openapi_tags=[{"name": name, "description": text} for name, text in _TAGS.items()],
         redoc_url=None,
-        # Highlighting freezes the page on a large reply, and the validator is on another host.
-        swagger_ui_parameters={
-            "syntaxHighlight": False,
-            "validatorUrl": None,
-            "tryItOutEnabled": True,
-            "defaultModelsExpandDepth": 0,
-        },
+        swagger_ui_parameters=_SWAGGER_UI,
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        **options,
+        lifespan=lifespan,
     )
-    for resource in (datasets, models, v1, simulations, jobs, pictures, aliases):
-        app.include_router(
-            resource.router, responses=problems(Unauthorized, Forbidden, TooLarge, InvalidInput, TooManyRequests)
-        )
-    for other in (kserve, mlflow, monitoring):
-        app.include_router(other.router)
-    app.get("/", include_in_schema=False)(lambda: RedirectResponse("/docs"))
-    for kind in (Problem, RequestValidationError, HTTPException):
-        app.add_exception_handler(kind, handle)
-    app.add_exception_handler(Exception, handle)
+    table = RouteTable(app)
+    for router in SECTIONS:
+        table.include(router, _COMMON_PROBLEMS)
+    for router in (*FOREIGN_SECTIONS, pages or _redirect_to_docs()):
+        table.include(router)
+    for kind in (Problem, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, render_error)
     generate = app.openapi
     app.openapi = lambda: _completed(generate())  # type: ignore[method-assign]
-    return app
+    return Application(app, table)
+
+
+def routes() -> FastAPI:
+    """Enough for the OpenAPI document."""
+    return application().app
+
+
+def _redirect_to_docs() -> Section:
+    home = Section(policy=Policy(role=Role.ANYONE), include_in_schema=False)
+
+    @home.get("/")
+    def docs(request: Request) -> RedirectResponse:
+        return RedirectResponse(f"{request.scope['root_path']}/docs")
+
+    return home
 
 
 def _completed(document: dict[str, Any]) -> dict[str, Any]:
@@ -97,40 +124,3 @@ def _completed(document: dict[str, Any]) -> dict[str, Any]:
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer", "description": key}}
     document["security"] = [{"key": []}, {}]
     return document
-
-
-def create_app(settings: Settings) -> RequestMiddleware:
-    """One worker. `Store.recover` has run."""
-    tempfile.tempdir = str(settings.data_dir / "tmp")
-    service = Service(settings)
-    enforce(Limits(min_free_disk_bytes=0))  # the examples are small, and must exist whatever the limits
-    seed_examples(service)
-    enforce(settings)
-    context = Context(service)
-
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        _end_waits_on_shutdown(context)
-        context.runner.start()
-        service.sandbox.prepare()
-        # A prediction waits this long, at most, for a thread that holds the GIL; and for no scan of start-up's objects.
-        sys.setswitchinterval(0.0005)
-        gc.freeze()
-        sweeping = asyncio.create_task(stalls.sweep())
-        yield
-        sweeping.cancel()
-        await asyncio.to_thread(context.runner.stop)
-        await asyncio.to_thread(service.sandbox.close)
-
-    return RequestMiddleware(routes(lifespan=lifespan), context)
-
-
-def _end_waits_on_shutdown(context: Context) -> None:
-    """The server finishes open requests before it stops, so those that wait for a job must be told."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-
-        def stop(*arguments: Any, previous: Any = signal.getsignal(number)) -> None:  # noqa: B008
-            context.stopping = True
-            previous(*arguments)
-
-        signal.signal(number, stop)

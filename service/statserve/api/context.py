@@ -8,6 +8,9 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
+from statserve.api.http.access import Access
+from statserve.api.http.call import call_of
+from statserve.api.http.problems import ErrorShape
 from statserve.errors import TooManyRequests
 from statserve.operations.jobs import runner
 from statserve.operations.service import Service
@@ -36,13 +39,20 @@ class BoundedExecutor:
 class Context:
     """Uploads, fits and large predictions share the heavy lane, so that nothing light waits behind them."""
 
-    def __init__(self, service: Service) -> None:
-        self.service, self.runner = service, runner(service)
+    def __init__(self, service: Service, error_page: ErrorShape | None = None) -> None:
+        self.service = service
+        self.runner = runner(service)
+        self.access = Access(service.settings)
+        self.error_page = error_page
         self.heavy = BoundedExecutor("heavy", service.settings.max_running or CORES)
         self.light = BoundedExecutor("light", 2 * CORES, urgent=True)
         self.drawing = BoundedExecutor("drawing", 1)
         self.stopping = False
         self._resolved: dict[str, str] = {}
+
+    def url(self, path: str) -> str:
+        """One of the server's paths, as callers reach it."""
+        return self.service.settings.root_path + path
 
     def resolve(self, ref: str) -> str:
         """The id behind a ref, looked up once for all the requests that run in this turn of the event loop.
@@ -56,8 +66,7 @@ class Context:
 
 
 async def _context(request: Request) -> Context:
-    context: Context = request.scope["context"]
-    return context
+    return call_of(request).context
 
 
 Ctx = Annotated[Context, Depends(_context)]
@@ -65,7 +74,7 @@ Ctx = Annotated[Context, Depends(_context)]
 
 async def offload(request: Request, work: Callable[[], T], lane: BoundedExecutor | None = None) -> T:
     """Run work on a thread. It stops at its next checkpoint if the caller hangs up, so read the body first."""
-    context: Context = request.scope["context"]
+    context = call_of(request).context
     lane = lane or context.heavy
     lane.admit()
     claim = Reservation(context.service.budget, "max_request_seconds")

@@ -9,6 +9,7 @@ from fastapi import Request
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
+from statserve.api.http.call import call_of
 from statserve.errors import InvalidInput
 from statserve.runtime.control import reserve
 from statserve.storage.store import full_disk_refused
@@ -36,8 +37,7 @@ class Body:
 
 async def receive_body(request: Request) -> Body:
     """The raw body, or the multipart field `file`. Its format is known by its content, not by any header."""
-    scope = request.scope
-    if scope["header"].get(b"content-type", b"").startswith(b"multipart/form-data"):
+    if call_of(request).headers.get(b"content-type", b"").startswith(b"multipart/form-data"):
         return await _multipart(request)
     chunks: list[bytes] = []
     size = spooled = 0

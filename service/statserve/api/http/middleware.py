@@ -1,118 +1,145 @@
-"""What every request passes through: its id, keys, limits on its body, metrics and the log. Pure ASGI, for speed."""
+"""What every request passes through: its route, id, key, body limit, metrics and log. Pure ASGI, for speed."""
 
+import asyncio
 import itertools
 import logging
 import re
 import secrets
+from http import HTTPMethod, HTTPStatus
 from time import perf_counter
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 from starlette.requests import ClientDisconnect
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from statserve.api.context import Context
-from statserve.api.http import stalls
-from statserve.api.http.access import Access
-from statserve.api.http.problems import as_problem, render
-from statserve.api.http.shortcut import shortcut
+from statserve.api.http.call import SCOPE_KEY, Call, Headers, call_of
+from statserve.api.http.policy import BodyKind
+from statserve.api.http.problems import STATUS_HEADERS, as_problem, no_such_path
+from statserve.api.http.table import UNKNOWN_PATH, Match, RouteTable
 from statserve.api.routes import monitoring
-from statserve.errors import InvalidInput, TooLarge
+from statserve.errors import MethodNotAllowed, Problem, Unavailable
 from statserve.runtime.control import Cancelled
-from statserve.settings import limits
 
-_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
-_UPLOADS = ("/v1/datasets", "/v1/models/import")
-_ROW_VERBS = ("/predict", "/probabilities", "/evaluate", "/neighbors", "/infer", "/invocations")
+HUNG_UP = 499  # nginx's status for a caller that left before its reply
+POLLED_ROUTES = ("/health", "/metrics")
+
+_METHODS = frozenset(HTTPMethod)
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
-HUNG_UP = 499
 
-
-class _Call:
-    """One request's channels."""
-
-    __slots__ = ("_arriving", "_limit", "_receive", "_received", "_send", "id", "status")
-
-    def __init__(self, receive: Receive, send: Send, request_id: bytes, limit: str) -> None:
-        self._receive, self._send, self.id, self._limit = receive, send, request_id, limit
-        self._received, self._arriving, self.status = 0, True, 0
-
-    def check_size(self, size: int) -> None:
-        remedy = "Send less." if self._limit == "max_spec_bytes" else "Send less, or compress the rows as Parquet."
-        limits().check(self._limit, size, "bytes in the body", remedy, TooLarge)
-
-    async def receive(self) -> Message:
-        if not self._arriving:
-            return await self._receive()
-        message = await stalls.next_part(self._receive)
-        self._received += len(message.get("body", b""))
-        self._arriving = message.get("more_body", False)
-        self.check_size(self._received)
-        return message
-
-    async def send(self, message: Message) -> None:
-        if not self.status:
-            self.status = message["status"]
-            message["headers"] = [*message["headers"], (b"x-request-id", self.id)]
-        await self._send(message)
+logger = logging.getLogger("statserve")
 
 
 class RequestMiddleware:
-    def __init__(self, app: FastAPI, context: Context) -> None:
-        self._app, self._context = app, context
-        self._access, self._logged = Access(context.service.settings), context.service.settings.log_requests
-        self._prefix, self._serial = secrets.token_hex(4).encode(), itertools.count(1)
+    def __init__(self, app: FastAPI, table: RouteTable, context: Context) -> None:
+        self._app = app
+        self._table = table
+        self._context = context
+        self._root_path = context.service.settings.root_path
+        self._log_requests = context.service.settings.log_requests
+        self._id_prefix = secrets.token_hex(4).encode()
+        self._serial = itertools.count(1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["context"] = self._context
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        began, method, path = perf_counter(), scope["method"], scope["path"]
-        headers = scope["header"] = dict(scope["headers"])
-        given = headers.get(b"x-request-id")
-        request_id = given if given and _REQUEST_ID.fullmatch(given) else b"%b-%d" % (self._prefix, next(self._serial))
-        limit = (
-            "max_rows_bytes"
-            if path.endswith(_ROW_VERBS)
-            else "max_upload_bytes"
-            if path in _UPLOADS
-            else "max_spec_bytes"
-        )
-        call, fault = _Call(receive, send, request_id, limit), None
+        began = perf_counter()
+        headers = dict(scope["headers"])
+        call = Call(self._context, self._match(scope), headers, self._request_id(headers), receive, send)
+        scope[SCOPE_KEY] = call
+        fault = None
         try:
-            scope["predict_only"] = self._access.check(method, path, headers)
-            if length := headers.get(b"content-length"):
-                call.check_size(int(length))
-            if headers.get(b"content-encoding", b"identity") != b"identity":
-                raise InvalidInput(
-                    "unsupported_format", "A compressed body is not supported. Send it plain, or as Parquet."
-                )
-            if method == "POST" and (answer := shortcut(scope, call.receive)):
-                await (await answer)(scope, call.receive, call.send)
-            else:
-                if limit == "max_spec_bytes":
-                    _declare_json(scope)
-                await self._app(scope, call.receive, call.send)
+            await self._answer(scope, call)
         except (Cancelled, ClientDisconnect):
             call.status = HUNG_UP
+        except asyncio.CancelledError:  # the server has run out of patience at shutdown
+            await _refuse(scope, call, Unavailable("shutting_down", "The server is stopping. Send the request again."))
         except Exception as error:
             problem = as_problem(error)
-            fault = error if problem.status == 500 else None
-            if not call.status:
-                await render(scope, problem)(scope, call.receive, call.send)
-        self._record(scope, call, perf_counter() - began, fault)
+            if problem.status == HTTPStatus.INTERNAL_SERVER_ERROR:
+                fault = error
+            await _refuse(scope, call, problem)
+        self._record(scope["method"], call, perf_counter() - began, fault)
 
-    def _record(self, scope: Scope, call: _Call, seconds: float, fault: Exception | None) -> None:
-        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
-        route = scope.get("template") or getattr(scope.get("route"), "path", "other")
+    def _match(self, scope: Scope) -> Match:
+        """A proxy may strip the root path or pass it on. ASGI wants it in `path`."""
+        path = scope["path"]
+        match = self._table.match(scope["method"], path)
+        if root := self._root_path:
+            if match.template == UNKNOWN_PATH and f"{path}/".startswith(f"{root}/"):
+                path = path.removeprefix(root) or "/"
+                match = self._table.match(scope["method"], path)
+            scope["root_path"] = root
+            scope["path"] = root + path
+        return match
+
+    def _request_id(self, headers: Headers) -> bytes:
+        offered = headers.get(b"x-request-id")
+        if offered and _REQUEST_ID.fullmatch(offered):
+            return offered
+        return b"%b-%d" % (self._id_prefix, next(self._serial))
+
+    async def _answer(self, scope: Scope, call: Call) -> None:
+        match = call.match
+        call.role = self._context.access.check(scope["method"], match.policy, call.headers)
+        if match.route is None:
+            raise _no_route(match)
+        call.expect_body()
+        shortcut = match.route.shortcut
+        if shortcut and (answer := shortcut.start(Request(scope, call.receive), match.parameters or {})):
+            response = await answer
+            await response(scope, call.receive, call.send)
+            return
+        if match.policy.body is BodyKind.SPEC:
+            _declare_json(scope)
+        await self._app(scope, call.receive, call.send)
+
+    def _record(self, method: str, call: Call, seconds: float, fault: Exception | None) -> None:
+        method = method if method in _METHODS else "OTHER"
+        route = call.match.template
         monitoring.count(method, route, call.status, seconds)
-        routine = call.status == 200 and ("template" in scope or route in ("/health", "/metrics"))
-        if fault or self._logged == "all" or (self._logged == "most" and not routine):
-            facts = {"request_id": call.id.decode(), "method": method, "route": route, "status": call.status}
-            facts |= {"ms": round(1000 * seconds, 2)} | ({"code": scope["problem"]} if "problem" in scope else {})
-            monitoring.logger.log(
-                logging.ERROR if fault else logging.INFO, "request", exc_info=fault, extra={"facts": facts}
-            )
+        is_routine = call.status == 200 and (call.match.policy.shortcut or route in POLLED_ROUTES)
+        if fault or self._log_requests == "all" or (self._log_requests == "most" and not is_routine):
+            facts = {
+                "request_id": call.id.decode(),
+                "method": method,
+                "route": route,
+                "status": call.status,
+                "ms": round(1000 * seconds, 2),
+            }
+            if call.problem_code:
+                facts["code"] = call.problem_code
+            logger.log(logging.ERROR if fault else logging.INFO, "request", exc_info=fault, extra={"facts": facts})
+
+
+async def render_error(request: Request, error: Exception) -> Response:
+    """In the route's shape; but a person who has opened the address in a browser gets a page."""
+    call = call_of(request)
+    problem = as_problem(error)
+    problem.detail = problem.detail.encode(errors="replace").decode()  # it may quote half a surrogate pair
+    call.problem_code = problem.code
+    shape = call.match.policy.errors
+    if call.context.error_page and b"application/xhtml+xml" in call.headers.get(b"accept", b""):
+        shape = call.context.error_page
+    response = shape(request, problem)
+    response.headers.update(STATUS_HEADERS.get(response.status_code, {}))
+    if response.status_code == MethodNotAllowed.status:
+        response.headers["allow"] = ", ".join(call.match.allowed)
+    return response
+
+
+async def _refuse(scope: Scope, call: Call, problem: Problem) -> None:
+    if not call.status:
+        response = await render_error(Request(scope), problem)
+        await response(scope, call.receive, call.send)
+
+
+def _no_route(match: Match) -> Problem:
+    if not match.allowed:
+        return no_such_path()
+    detail = f"This path takes {', '.join(match.allowed)}. /docs lists every call."
+    return MethodNotAllowed("method_not_allowed", detail)
 
 
 def _declare_json(scope: Scope) -> None:

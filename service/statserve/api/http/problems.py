@@ -1,7 +1,6 @@
-"""One rendering for every refusal: RFC 9457, or the shape that another tool's protocol prescribes."""
+"""The shapes of a refusal: RFC 9457, or the one that another tool's protocol prescribes."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 
@@ -9,26 +8,31 @@ import orjson
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.types import Scope
 
-from statserve.errors import InvalidInput, Problem, TooManyRequests, Unauthorized
-from statserve.methods import METHODS
-from statserve.values import Value, quoted
+from statserve.api.http.validation import in_words
+from statserve.errors import InvalidInput, NotFound, Problem, TooManyRequests, Unauthorized, Unavailable
+from statserve.values import Value
+
+ErrorShape = Callable[[Request, Problem], Response]
+Responses = dict[int | str, dict[str, Any]]  # FastAPI's type for what a route adds to OpenAPI
 
 MEDIA_TYPE = "application/problem+json"
+RETRY_SECONDS = 2
 
-_HEADERS: dict[type[Problem], dict[str, str]] = {
-    Unauthorized: {"www-authenticate": 'Basic realm="statserve", charset="UTF-8"'},
-    TooManyRequests: {"retry-after": "2"},
+STATUS_HEADERS = {
+    # A challenge of Basic would have a browser ask for the key, and keep it with no way to sign out.
+    Unauthorized.status: {"www-authenticate": 'Bearer realm="statserve"'},
+    TooManyRequests.status: {"retry-after": str(RETRY_SECONDS)},
+    Unavailable.status: {"retry-after": str(RETRY_SECONDS)},
 }
 _MLFLOW_CODES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
     404: "RESOURCE_DOES_NOT_EXIST",
+    429: "REQUEST_LIMIT_EXCEEDED",
     500: "INTERNAL_ERROR",
+    503: "TEMPORARILY_UNAVAILABLE",
 }
-_TAGS = {*METHODS, "function", "binary", "mixture", "uniform", "normal"}
-_TYPE_NAME = re.compile(r"constrained-\w+|(list|literal|function-\w+)\[.*")
 
 
 class ProblemDetails(Value):
@@ -41,84 +45,57 @@ class ProblemDetails(Value):
     detail: str
 
 
-def problems(*kinds: type[Problem]) -> dict[int | str, dict[str, Any]]:
+def problem_details(request: Request, problem: Problem) -> Response:
+    title = HTTPStatus(problem.status).phrase
+    details = ProblemDetails(title=title, status=problem.status, code=problem.code, detail=problem.detail)
+    return Response(details.model_dump_json(), problem.status, media_type=MEDIA_TYPE)
+
+
+def v2_error(request: Request, problem: Problem) -> Response:
+    return _foreign_error(problem, {"error": problem.detail})
+
+
+def mlflow_error(request: Request, problem: Problem) -> Response:
+    code = _MLFLOW_CODES.get(problem.status, "BAD_REQUEST")
+    return _foreign_error(problem, {"error_code": code, "message": problem.detail})
+
+
+def _foreign_error(problem: Problem, content: dict[str, str]) -> Response:
+    """Neither protocol has a 422."""
+    status = HTTPStatus.BAD_REQUEST.value if problem.status == InvalidInput.status else problem.status
+    return Response(orjson.dumps(content), status, media_type="application/json")
+
+
+def problems(*kinds: type[Problem]) -> Responses:
     """For a route's `responses`."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
     return {kind.status: {"description": kind.__doc__, "content": content} for kind in kinds}
 
 
-def foreign_problems(*fields: str) -> dict[int | str, dict[str, Any]]:
+def foreign_problems(*fields: str) -> Responses:
     """For the routes of another tool's protocol."""
     schema = {"type": "object", "required": fields, "properties": {name: {"type": "string"} for name in fields}}
-    return {"4XX": {"description": "Refused.", "content": {"application/json": {"schema": schema}}}}
-
-
-def render(scope: Scope, problem: Problem, headers: dict[str, str] | None = None) -> Response:
-    status, path = problem.status, scope["path"]
-    detail = problem.detail.encode(errors="replace").decode()
-    headers = _HEADERS.get(type(problem), headers)
-    scope["problem"] = problem.code
-    if path.startswith(("/v2/", "/mlflow/")) or path == "/v2":
-        status = 400 if status == 422 else status
-        mlflow = {"error_code": _MLFLOW_CODES.get(status, "BAD_REQUEST"), "message": detail}
-        return Response(
-            orjson.dumps({"error": detail} if path[1] == "v" else mlflow), status, headers, "application/json"
-        )
-    details = ProblemDetails(title=HTTPStatus(status).phrase, status=status, code=problem.code, detail=detail)
-    return Response(details.model_dump_json(), status, headers, MEDIA_TYPE)
-
-
-async def handle(request: Request, error: Exception) -> Response:
-    return render(request.scope, as_problem(error), dict(getattr(error, "headers", None) or {}))
+    content = {"application/json": {"schema": schema}}
+    return {
+        "4XX": {"description": "Refused.", "content": content},
+        Unavailable.status: {"description": Unavailable.__doc__, "content": content},
+    }
 
 
 def as_problem(error: BaseException) -> Problem:
-    if isinstance(error, Problem):
-        return error
-    if isinstance(error, RequestValidationError):
-        return InvalidInput("invalid_request", _worded(error.errors()))
-    if not isinstance(error, HTTPException):
-        return Problem(
-            "internal_error", "This is a bug in statserve. The server's log has it, under this request's id."
-        )
-    if isinstance(error.__cause__, Problem):  # FastAPI wraps whatever goes wrong while it reads a body
-        return error.__cause__
-    if error.status_code == 400:
-        return InvalidInput("invalid_request", f"The body cannot be read: {error.detail}")
-    phrase = HTTPStatus(error.status_code).phrase
-    problem = Problem(phrase.lower().replace(" ", "_"), f"{phrase}. /docs lists every call.")
-    problem.status = error.status_code
-    return problem
+    match error:
+        case Problem():
+            return error
+        case RequestValidationError():
+            return InvalidInput("invalid_request", in_words(error.errors()))
+        case HTTPException(__cause__=Problem() as cause):  # FastAPI wraps whatever goes wrong while it reads a body
+            return cause
+        case HTTPException(status_code=NotFound.status):
+            return no_such_path()
+        case HTTPException():
+            return InvalidInput("invalid_request", f"The body cannot be read: {error.detail}")
+    return Problem("internal_error", "This is a bug in statserve. The server's log has it, under this request's id.")
 
 
-def _worded(errors: Sequence[Any]) -> str:
-    """A sentence for each field at fault. The input is not repeated whole: it may be huge, or not valid in JSON."""
-    sentences: dict[str, str] = {}
-    # A field that takes a value or a list fails once for each. A fault inside the list says more.
-    for error in sorted(errors[:200], key=lambda error: -len(error["loc"])):
-        source, *steps = error["loc"]
-        steps = [step for step in steps[:-1] if step not in _TAGS] + steps[-1:]
-        steps = [step for step in steps if not _TYPE_NAME.fullmatch(str(step))]
-        if steps[:2] == ["population", "dataset"] and len(steps) > 2:
-            del steps[1]
-        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in steps).lstrip(".")
-        if not any(known == path or known.startswith(f"{path}[") for known in sentences):
-            sentences[path] = _sentence(error, path or f"The {source}")
-    return " ".join(list(sentences.values())[:5])
-
-
-def _sentence(error: Any, field: str) -> str:
-    match error["type"]:
-        case "json_invalid":
-            return f"The body is not valid JSON at character {error['loc'][-1]}: {error['ctx']['error']}."
-        case "extra_forbidden":
-            return f"{field} is not a known {'option' if error['loc'][0] == 'query' else 'field'}; /docs lists them."
-        case "missing":
-            return f"{field} is required."
-    given = error.get("input")
-    shown = (
-        f" (got {quoted(given)})"
-        if isinstance(given, str | float) or (isinstance(given, int) and given.bit_length() < 200)
-        else ""
-    )
-    return f"{field}: {error['msg'].removeprefix('Value error, ')[:300]}{shown}."
+def no_such_path() -> NotFound:
+    return NotFound("not_found", "Not Found. /docs lists every call.")

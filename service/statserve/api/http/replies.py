@@ -7,6 +7,7 @@ import orjson
 from fastapi import Query, Request, Response
 from pydantic import Field
 
+from statserve.api.http.call import call_of
 from statserve.tables.writing import ARROW_FILE, ARROW_STREAM, CSV, PARQUET
 from statserve.values import T, Value
 
@@ -49,7 +50,7 @@ def in_pieces(values: Any) -> Any:
 
 def accepted_table(request: Request) -> str | None:
     """The file format that `Accept` prefers to JSON, if any."""
-    accept: bytes = request.scope["header"].get(b"accept", b"")
+    accept = call_of(request).headers.get(b"accept", b"")
     if accept in (b"", b"*/*", b"application/json"):
         return None
     ranked = []

@@ -1,45 +1,39 @@
-"""Calls the prediction routes' own functions without FastAPI's router, which costs more than a prediction."""
+"""Calls a prediction route's function without FastAPI's router, which costs more than a prediction."""
 
-import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import get_type_hints
 
 from fastapi import Request, Response
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import QueryParams
-from starlette.types import Receive, Scope
 
-from statserve.api.protocols.kserve import v2_infer
-from statserve.api.protocols.mlflow import mlflow_invocations
-from statserve.api.protocols.v1 import PredictQuery, ProbabilityQuery, predict, probabilities
-
-_PATH = re.compile(r"(/v1/models/|/v2/models/|/mlflow/)([^/]+)(/\w+)")
-_ROUTES: dict[str, tuple[Any, type[ProbabilityQuery] | None]] = {
-    "/v1/models/{ref}/predict": (predict, PredictQuery),
-    "/v1/models/{ref}/probabilities": (probabilities, ProbabilityQuery),
-    "/v2/models/{ref}/infer": (v2_infer, None),
-    "/mlflow/{ref}/invocations": (mlflow_invocations, None),
-}
+REMEMBERED_QUERIES = 256
 
 
-def shortcut(scope: Scope, receive: Receive) -> Awaitable[Response] | None:
-    """The answer to a POST, or None to leave it to the router."""
-    if not (found := _PATH.fullmatch(scope["path"])) or not (
-        route := _ROUTES.get(template := f"{found[1]}{{ref}}{found[3]}")
-    ):
-        return None
-    function, options_type = route
-    options = (_options(options_type, scope["query_string"]),) if options_type else ()
-    if options and options[0] is None:
-        return None
-    scope["template"] = template
-    answer: Awaitable[Response] = function(Request(scope, receive), found[2], *options)
-    return answer
+class Shortcut:
+    """For a function that takes `request`, its path's parameters as text, and perhaps a model of `options`."""
+
+    def __init__(self, endpoint: Callable[..., Awaitable[Response]], template: str) -> None:
+        hints = get_type_hints(endpoint)
+        for name in hints.keys() - {"request", "options", "return"}:
+            if f"{{{name}}}" not in template or hints[name] is not str:
+                raise TypeError(f"The shortcut cannot supply {name} to {template}.")
+        self._endpoint = endpoint
+        self._options_type: type[BaseModel] | None = hints.get("options")
+
+    def start(self, request: Request, parameters: Mapping[str, str]) -> Awaitable[Response] | None:
+        """None if the options are at fault, which is left for the router to put into words."""
+        if self._options_type is None:
+            return self._endpoint(request=request, **parameters)
+        options = _options(self._options_type, request.scope["query_string"])
+        if options is None:
+            return None
+        return self._endpoint(request=request, options=options, **parameters)
 
 
-@lru_cache(maxsize=256)
-def _options(options_type: type[ProbabilityQuery], query: bytes) -> ProbabilityQuery | None:
+@lru_cache(REMEMBERED_QUERIES)
+def _options(options_type: type[BaseModel], query: bytes) -> BaseModel | None:
     try:
         return options_type.model_validate(dict(QueryParams(query)))
     except ValidationError:

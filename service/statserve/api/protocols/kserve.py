@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 import statserve
 from statserve.api import examples
 from statserve.api.context import Ctx
 from statserve.api.http.bodies import documented
-from statserve.api.http.problems import foreign_problems
+from statserve.api.http.call import call_of
+from statserve.api.http.policy import Policy, Role, Section, open_route, prediction_route
+from statserve.api.http.problems import foreign_problems, v2_error
 from statserve.api.http.replies import JSON, dumps, in_pieces
 from statserve.api.protocols import tensors
 from statserve.api.protocols.serving import LEAN_BYTES, serve
@@ -26,7 +28,12 @@ from statserve.tables.reading import finished
 from statserve.tables.table import ReadOptions, Table
 from statserve.values import Note, listed
 
-router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=foreign_problems("error"))
+router = Section(
+    prefix="/v2",
+    policy=Policy(role=Role.PREDICTOR, errors=v2_error),
+    tags=["Open Inference Protocol"],
+    responses=foreign_problems("error"),
+)
 
 _INPUT_TYPES = {"number": "FP64", "boolean": "BOOL", "category": "BYTES", "date": "BYTES"}
 
@@ -35,7 +42,7 @@ class Infer:
     unseen_allowed = False
 
     def __init__(self, request: Request, ref: str) -> None:
-        length = request.scope["header"].get(LENGTH_HEADER.encode(), b"")
+        length = call_of(request).headers.get(LENGTH_HEADER.encode(), b"")
         self._ref, self._json_length = ref, int(length) if length.isdigit() and len(length) < 12 else None
         self._inference: Inference | None = None
         self.ask, self.as_json = PredictOptions(), True
@@ -122,12 +129,14 @@ async def v2_server_metadata() -> dict[str, Any]:
 
 
 @router.get("/health/live")
+@open_route
 async def v2_live() -> dict[str, bool]:
     """Needs no key."""
     return {"live": True}
 
 
 @router.get("/health/ready")
+@open_route
 async def v2_ready() -> dict[str, bool]:
     """Needs no key."""
     return {"ready": True}
@@ -156,6 +165,7 @@ def v2_model_ready(context: Ctx, ref: Ref) -> dict[str, Any]:
     responses={200: {"content": {"application/octet-stream": {}}}},
     openapi_extra=documented({JSON: {"schema": {"type": "object"}, "examples": examples.TENSORS}}),
 )
+@prediction_route
 async def v2_infer(request: Request, ref: Ref) -> Response:
     """Send one `[n, p]` tensor in the order of the model's inputs, or a tensor for each column."""
     return await serve(request, ref, Infer(request, ref))

@@ -3,11 +3,12 @@
 from typing import Any
 
 import msgspec
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from statserve.api import examples
 from statserve.api.http.bodies import documented
-from statserve.api.http.problems import foreign_problems
+from statserve.api.http.policy import Policy, Role, Section, prediction_route
+from statserve.api.http.problems import foreign_problems, mlflow_error
 from statserve.api.http.replies import JSON, in_pieces, json_reply
 from statserve.api.protocols.serving import serve
 from statserve.api.routes.models import Ref
@@ -23,7 +24,12 @@ from statserve.tables.reading import is_json
 from statserve.tables.table import ReadOptions, Table
 from statserve.values import Note
 
-router = APIRouter(prefix="/mlflow", tags=["MLflow"], responses=foreign_problems("error_code", "message"))
+router = Section(
+    prefix="/mlflow",
+    policy=Policy(role=Role.PREDICTOR, errors=mlflow_error),
+    tags=["MLflow"],
+    responses=foreign_problems("error_code", "message"),
+)
 
 _FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -84,6 +90,7 @@ def _fields(document: bytes) -> dict[str, msgspec.Raw]:
         {JSON: {"schema": {"type": "object"}, "examples": examples.MLFLOW}, "text/csv": {"schema": {"type": "string"}}}
     ),
 )
+@prediction_route
 async def mlflow_invocations(request: Request, ref: Ref) -> Response:
     """Send `dataframe_split`, `dataframe_records`, `instances`, `inputs` or CSV, and get `predictions`."""
     return await serve(request, ref, Invocation())

@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 from fastapi import Request, Response
 
-from statserve.api.context import Context, offload
+from statserve.api.context import offload
 from statserve.api.http.bodies import receive_body
+from statserve.api.http.call import call_of
 from statserve.models.cautions import UNEVEN
 from statserve.models.model import Model
 from statserve.models.predicting import PredictOptions, predict, values_of
@@ -39,7 +40,7 @@ class ProtocolAdapter(Protocol):
 
 async def serve(request: Request, ref: str, exchange: ProtocolAdapter) -> Response:
     """A request resolves its model once, so an alias that moves meanwhile cannot mix two models."""
-    context: Context = request.scope["context"]
+    context = call_of(request).context
     body = await receive_body(request)
     await _in_step()
     service = context.service

@@ -12,6 +12,8 @@ from statserve.api import examples
 from statserve.api.context import Context, Ctx, offload
 from statserve.api.http.access import predict_key_refusal
 from statserve.api.http.bodies import FILE, documented, json_rows, receive_body
+from statserve.api.http.call import call_of
+from statserve.api.http.policy import BodyKind, Role, policy, prediction_route
 from statserve.api.http.replies import (
     AS_TABLE,
     JSON,
@@ -179,10 +181,10 @@ def _frame(kept: list[pl.Series], outputs: dict[str, Any]) -> pl.DataFrame:
 
 
 def _table(request: Request, body: bytes, options: ReadOptions, expected: Expected) -> Table:
-    service: Service = request.scope["context"].service
+    service = call_of(request).context.service
     if (dataset_id := rows.referenced(body)) is None:
         return rows.read(service, body, options, expected)
-    if request.scope["predict_only"]:
+    if call_of(request).role is Role.PREDICTOR:
         raise predict_key_refusal()
     return Table(service.datasets.table(dataset_id).frame)
 
@@ -193,6 +195,7 @@ def _table(request: Request, body: bytes, options: ReadOptions, expected: Expect
     responses=AS_TABLE,
     openapi_extra=documented(json_rows(examples.ROWS | examples.STORED_ROWS, stored=True) | FILE),
 )
+@prediction_route
 async def predict(request: Request, ref: Ref, options: Annotated[PredictQuery, Query()]) -> Response:
     """Predict for JSON rows, a file or a stored dataset. Columns are matched by name, and extra ones ignored."""
     ask = PredictOptions(False, options.interval, options.level, options.threshold)
@@ -205,6 +208,7 @@ async def predict(request: Request, ref: Ref, options: Annotated[PredictQuery, Q
     responses=AS_TABLE,
     openapi_extra=documented(json_rows(examples.ROWS, stored=True) | FILE),
 )
+@prediction_route
 async def probabilities(
     request: Request, ref: ClassifierRef, options: Annotated[ProbabilityQuery, Query()]
 ) -> Response:
@@ -217,6 +221,7 @@ async def probabilities(
     response_model=RegressionEvaluation | ClassEvaluation,
     openapi_extra=documented(json_rows(examples.LABELLED_ROWS, stored=True) | FILE),
 )
+@policy(body=BodyKind.ROWS, read_only=True)
 async def evaluate(request: Request, context: Ctx, ref: Ref, options: Annotated[EvaluateQuery, Query()]) -> Response:
     """The model's errors on rows that carry the target."""
 
@@ -231,6 +236,7 @@ async def evaluate(request: Request, context: Ctx, ref: Ref, options: Annotated[
 @router.post(
     "/neighbors", response_model=Neighbors, openapi_extra=documented(json_rows(examples.ROWS, stored=True) | FILE)
 )
+@policy(body=BodyKind.ROWS, read_only=True)
 async def neighbors(
     request: Request, context: Ctx, ref: ClassifierRef, options: Annotated[NeighborQuery, Query()]
 ) -> Response:

@@ -9,6 +9,7 @@ from pydantic import Field
 from statserve.api import examples
 from statserve.api.context import Ctx, offload
 from statserve.api.http.bodies import FILE, documented, json_rows, receive_body
+from statserve.api.http.policy import BodyKind, policy
 from statserve.api.http.problems import problems
 from statserve.api.http.replies import (
     AS_TABLE,
@@ -50,6 +51,7 @@ class Rows(Value):
     responses=problems(InsufficientStorage),
     openapi_extra=documented(FILE | json_rows(examples.UPLOADS, stored=False)),
 )
+@policy(body=BodyKind.UPLOAD)
 async def upload_dataset(request: Request, context: Ctx, options: Annotated[UploadOptions, Query()]) -> DatasetInfo:
     """Send CSV or other delimited text, xlsx, Parquet, Arrow, JSON or JSON Lines, as it was saved.
 

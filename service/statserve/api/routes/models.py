@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from statserve.api import examples
 from statserve.api.context import Ctx, offload
 from statserve.api.http.bodies import FILE, documented, receive_body
+from statserve.api.http.policy import BodyKind, policy
 from statserve.api.http.problems import problems
 from statserve.api.http.replies import Cursor, Limit, Page, attachment, json_reply
 from statserve.api.links import LinkedJob, LinkedModel, accepted, linked_model, model_reply
@@ -69,6 +70,7 @@ async def fit_model(
     responses=problems(Conflict, InsufficientStorage),
     openapi_extra=documented(FILE),
 )
+@policy(body=BodyKind.UPLOAD)
 async def import_model(
     request: Request, context: Ctx, alias: Annotated[str | None, Query(description="Points it at the model.")] = None
 ) -> Response:

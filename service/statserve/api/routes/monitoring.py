@@ -16,6 +16,7 @@ from pydantic import Field
 
 import statserve
 from statserve.api.context import Ctx
+from statserve.api.http.policy import open_route
 from statserve.operations.service import Service
 from statserve.values import Value
 
@@ -65,6 +66,7 @@ def count(method: str, route: str, status: int, seconds: float) -> None:
 
 
 @router.get("/health")
+@open_route
 async def health(context: Ctx) -> Health:
     """Answers 200 once requests can be served at full speed. Needs no key."""
     trouble = context.service.jobs.trouble()

@@ -1,0 +1,92 @@
+"""One request: what is known about it, and the channels that its body and its reply pass through."""
+
+from typing import TYPE_CHECKING
+
+from fastapi import Request
+from starlette.types import Message, Receive, Send
+
+from statserve.api.http import stalls
+from statserve.api.http.compression import Inflater
+from statserve.api.http.policy import Role
+from statserve.api.http.table import Match
+from statserve.errors import TooLarge
+from statserve.settings import limits
+
+if TYPE_CHECKING:
+    from statserve.api.context import Context
+
+Headers = dict[bytes, bytes]
+
+SCOPE_KEY = "statserve.call"
+
+
+class Call:
+    __slots__ = (
+        "_arriving",
+        "_inflater",
+        "_receive",
+        "_received",
+        "_send",
+        "context",
+        "headers",
+        "id",
+        "match",
+        "problem_code",
+        "role",
+        "status",
+    )
+
+    def __init__(
+        self, context: "Context", match: Match, headers: Headers, request_id: bytes, receive: Receive, send: Send
+    ) -> None:
+        self.context = context
+        self.match = match
+        self.headers = headers
+        self.id = request_id
+        self.role = Role.ANYONE
+        self.status = 0  # until the reply starts
+        self.problem_code: str | None = None
+        self._receive = receive
+        self._send = send
+        self._received = 0
+        self._arriving = True
+        self._inflater: Inflater | None = None
+
+    def expect_body(self) -> None:
+        """Refuse a body by its headers, before any of it is read."""
+        if length := self.headers.get(b"content-length"):
+            self._check_size(int(length))
+        coding = self.headers.get(b"content-encoding")
+        if coding and coding.lower() != b"identity":
+            self._inflater = Inflater(coding, self._next_part)
+
+    async def receive(self) -> Message:
+        if self._inflater and not self._inflater.finished:
+            message = await self._inflater.receive()
+            self._check_size(self._inflater.size, "bytes in the body once it is unpacked")
+            return message
+        if self._arriving:
+            return await self._next_part()
+        return await self._receive()
+
+    async def send(self, message: Message) -> None:
+        if not self.status:
+            self.status = message["status"]
+            message["headers"] = [*message["headers"], (b"x-request-id", self.id)]
+        await self._send(message)
+
+    async def _next_part(self) -> Message:
+        message = await stalls.next_part(self._receive)
+        self._received += len(message.get("body", b""))
+        self._arriving = message.get("more_body", False)
+        self._check_size(self._received)
+        return message
+
+    def _check_size(self, size: int, what: str = "bytes in the body") -> None:
+        kind = self.match.policy.body
+        limits().check(kind.limit, size, what, kind.remedy, TooLarge)
+
+
+def call_of(request: Request) -> Call:
+    call: Call = request.scope[SCOPE_KEY]
+    return call

@@ -1,0 +1,63 @@
+"""One HTTP worker: what it is made of, and its life from start to shutdown."""
+
+import asyncio
+import gc
+import signal
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from types import FrameType
+
+from fastapi import FastAPI
+
+from statserve.api.app import application
+from statserve.api.context import Context
+from statserve.api.http import stalls
+from statserve.api.http.middleware import RequestMiddleware
+from statserve.api.http.policy import Section
+from statserve.operations.service import Service
+from statserve.operations.startup import seed_examples
+from statserve.settings import Limits, Settings, enforce
+
+PAGES: Section | None = None
+GIL_SWITCH_SECONDS = 0.0005  # the longest that a prediction waits for a thread that holds the GIL
+
+
+def create_app(settings: Settings) -> RequestMiddleware:
+    """The store has been recovered."""
+    tempfile.tempdir = str(settings.data_dir / "tmp")
+    service = Service(settings)
+    enforce(Limits(min_free_disk_bytes=0))  # the examples are small, and must exist whatever the limits
+    seed_examples(service)
+    enforce(settings)
+    context = Context(service, error_page=PAGES.policy.errors if PAGES else None)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            _end_waits_on(number, context)
+        context.runner.start()
+        service.sandbox.prepare()
+        sys.setswitchinterval(GIL_SWITCH_SECONDS)
+        gc.freeze()  # no prediction waits for a scan of start-up's objects
+        sweeping = asyncio.create_task(stalls.sweep())
+        yield
+        sweeping.cancel()
+        await asyncio.to_thread(context.runner.stop)
+        await asyncio.to_thread(service.sandbox.close)
+
+    built = application(PAGES, lifespan)
+    return RequestMiddleware(built.app, built.table, context)
+
+
+def _end_waits_on(number: signal.Signals, context: Context) -> None:
+    """The server finishes open requests before it stops, so those that wait for a job must be told."""
+    stop_server = signal.getsignal(number)
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        context.stopping = True
+        if callable(stop_server):
+            stop_server(number, frame)
+
+    signal.signal(number, stop)
