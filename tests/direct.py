@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from statserve.models.fitting import FitSpec, fit_model
 from statserve.models.predicting import PredictOptions, predict, values_of
 from statserve.simulation.plan import plan
-from statserve.simulation.results import Simulation
+from statserve.simulation.running import Simulation
 from statserve.simulation.specs import SimulationSpec
 from statserve.tables.reading import read_table
 from statserve.tables.table import ReadOptions, Table

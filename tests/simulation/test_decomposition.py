@@ -19,10 +19,10 @@ KNN = {"kind": "knn", "k": 7, "standardize": False}
 def test_the_terms_follow_their_definitions():
     spec = {"population": CURVE, "n_train": 30, "methods": [KNN], "test": {"n": 9}, "replicates": 25, "pointwise": True}
     planned = plan(SimulationSpec.model_validate(spec), None)
-    world = planned.world(planned.stages[0].scenario)
-    samples = [world.replicate(r)[0] for r in range(25)]
-    fits = np.array([KNeighborsRegressor(7).fit(each.values, each.y).predict(world.points) for each in samples])
-    truth, variance = np.sin(3 * world.points[:, 0]) + world.points[:, 1], fits.var(axis=0, ddof=1)
+    sampler = planned.sampler(planned.stages[0].scenario)
+    samples = [sampler.replicate(r).train for r in range(25)]
+    fits = np.array([KNeighborsRegressor(7).fit(each.values, each.y).predict(sampler.points) for each in samples])
+    truth, variance = np.sin(3 * sampler.points[:, 0]) + sampler.points[:, 1], fits.var(axis=0, ddof=1)
     (row,) = simulate(**spec)["rows"]
     assert row["pointwise"]["fits"] == approx(fits[:10])
     assert row["pointwise"]["bias2"] == approx((fits.mean(axis=0) - truth) ** 2 - variance / 25)
@@ -63,15 +63,15 @@ def test_tuning_on_a_resampled_dataset_is_not_fooled_by_copies():
     noise = Table(frame(rng.normal(size=(120, 2)), rng.normal(size=120)))
     population = {"kind": "dataset", "dataset": "ds_0", "target": "y"}
     (row,) = simulate(noise, population=population, methods=[{"kind": "knn"}], replicates=20)["rows"]
-    assert row["mean_chosen"] > 20
+    assert min(row["mean_chosen"], row["median_chosen"]) > 20
 
 
 def test_populations_are_what_they_say():
     correlated = Function.model_validate(CURVE | {"dimension": 3, "inputs": {"kind": "normal", "correlation": -0.4}})
-    X = drawn(correlated, 50_000, 0, False).frame.drop("y").to_numpy()
+    X = drawn(correlated, 50_000, 0, with_truth=False).frame.drop("y").to_numpy()
     assert np.cov(X.T) == approx(1.4 * np.eye(3) - 0.4, abs=0.02)
     classes = {"b": {"means": [[0], [3]], "sd": 2, "prior": 0.7}, "a": {"means": [[1]], "sd": 0.5}}
-    rows = drawn(Mixture.model_validate({"kind": "mixture", "classes": classes}), 50_000, 0, True).frame
+    rows = drawn(Mixture.model_validate({"kind": "mixture", "classes": classes}), 50_000, 0, with_truth=True).frame
     a, b = (
         0.3 * stats.norm.pdf(rows["x1"], 1, 0.5),
         0.35 * (stats.norm.pdf(rows["x1"], 0, 2) + stats.norm.pdf(rows["x1"], 3, 2)),

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from statserve.api.examples import STUDIES
+from statserve.simulation.studies import STUDIES
 
 
 @pytest.fixture
 def study(api):
     def figures(name):
-        rows = api.result(api.submit(STUDIES[name]["value"]))["rows"]
+        rows = api.result(api.submit(STUDIES[name].request))["rows"]
         return lambda figure, kind=None, **setting: np.array(
             [
                 row[figure]

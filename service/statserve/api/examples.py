@@ -4,48 +4,17 @@ from typing import Any
 
 from fastapi.openapi.models import Example
 
+from statserve.simulation import studies
+
 REGRESSION = {"dataset": "example-regression", "target": "y"}
 CLASSES = {"dataset": "example-classes", "target": "y"}
 _HELD_OUT = {"test": {"fraction": 0.2}}
-_CUBE = {"kind": "uniform", "low": -1, "high": 1}
-_CORRELATED = {"kind": "normal", "correlation": 0.7}
 _OLS = {"kind": "ols"}
-_TWO_CLOUDS = {
-    "kind": "mixture",
-    "classes": {
-        "blue": {"means": [[-1.5, 0], [0.5, 1.5], [1, -1.5]], "sd": 0.6, "prior": 0.5},
-        "orange": {"means": [[0, 0], [2, 0.5], [-1, 2]], "sd": 0.6, "prior": 0.5},
-    },
-}
+_CURVE = {"kind": "function", "truth": "sin(3*x1)", "noise_sd": 0.3}
 
 
 def _named(**examples: tuple[str, Any]) -> dict[str, Example]:
     return {name: Example(summary=summary, value=value) for name, (summary, value) in examples.items()}
-
-
-def _function(truth: str, dimension: int | list[int], noise_sd: float, inputs: Any = _CUBE) -> dict[str, Any]:
-    return {"kind": "function", "truth": truth, "dimension": dimension, "inputs": inputs, "noise_sd": noise_sd}
-
-
-def _curse(truth: str) -> dict[str, Any]:
-    return {
-        "population": _function(truth, [1, 2, 3, 4, 5, 6, 7, 8, 9, 10], 0),
-        "n_train": 1000,
-        "methods": [{"kind": "knn", "k": 1, "standardize": False}],
-        "test": {"points": "origin"},
-        "pointwise": True,
-        "replicates": 200,
-    }
-
-
-def _dimensions(truth: str) -> dict[str, Any]:
-    methods = [_OLS, {"kind": "knn", "k": 5}]
-    return {"population": _function(truth, [1, 2, 3, 5, 10, 20], 0.3), "n_train": 100, "methods": methods}
-
-
-def _shrinkage(truth: str) -> dict[str, Any]:
-    methods = [_OLS, {"kind": "ridge"}, {"kind": "lasso"}, {"kind": "subset"}]
-    return {"population": _function(truth, 15, 1, _CORRELATED), "n_train": 40, "methods": methods, "replicates": 100}
 
 
 UPLOADS = _named(
@@ -59,8 +28,8 @@ ROWS = _named(
 STORED_ROWS = _named(stored=("A stored dataset", {"dataset": "example-regression"}))
 LABELLED_ROWS = STORED_ROWS | _named(records=("Records", {"rows": [{"x1": 0.5, "x2": -1, "x3": 0, "x4": 2, "y": 3.4}]}))
 SAMPLES = _named(
-    function=("A curve with noise", {"population": _function("sin(3*x1)", 1, 0.3), "n": 200, "truth": True}),
-    mixture=("Two classes of Gaussian clouds", {"population": _TWO_CLOUDS, "n": 200}),
+    function=("A curve with noise", {"population": _CURVE, "n": 200, "truth": True}),
+    mixture=("Two classes of Gaussian clouds", {"population": studies.TWO_CLOUDS, "n": 200}),
 )
 FITS = _named(
     ols=("Least squares, with a test error", REGRESSION | {"method": _OLS} | _HELD_OUT),
@@ -82,68 +51,7 @@ COMPARISONS = _named(
     ),
     classes=("Three classifiers", CLASSES | {"methods": [_OLS, {"kind": "logistic"}, {"kind": "knn"}]}),
 )
-STUDIES = _named(
-    flexibility=(
-        "1. Training error falls with flexibility; test error is U-shaped",
-        {
-            "population": _function("sin(4*x1)", 1, 0.4),
-            "n_train": 80,
-            "methods": [
-                {"kind": "knn", "k": [1, 2, 3, 5, 8, 12, 20, 30, 50]},
-                {"kind": "ols", "degree": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]},
-            ],
-            "test": {"n": 200},
-            "pointwise": True,
-        },
-    ),
-    curse_wide=("2a. The curse of dimension: 1-NN on exp(−‖x‖²) at the origin", _curse("exp(-sum(x^2))")),
-    curse_narrow=("2b. The curse of dimension: 1-NN on exp(−8‖x‖²) at the origin", _curse("exp(-8*sum(x^2))")),
-    linear_truth=("3a. Least squares against KNN as dimension grows: a linear truth", _dimensions("2*x1")),
-    curved_truth=("3b. Least squares against KNN as dimension grows: a curved truth", _dimensions("2*sin(3*x1)")),
-    consistency=(
-        "4. KNN approaches the regression function as n and k grow, with k/n → 0",
-        {
-            "population": _function("sin(3*x1) + x2^2", 2, 0.5),
-            "n_train": [30, 100, 300, 1000, 3000, 10000],
-            "methods": [{"kind": "knn", "k": 1}, {"kind": "knn"}],
-            "cv": {"folds": 3},
-            "replicates": 20,
-        },
-    ),
-    sparse_truth=("5a. Ridge, lasso and subsets on correlated inputs: a sparse truth", _shrinkage("3*x1 - 2*x2")),
-    dense_truth=("5b. Ridge, lasso and subsets on correlated inputs: a dense truth", _shrinkage("0.3*sum(x)")),
-    bayes_error=(
-        "6. KNN and linear classifiers against the Bayes error",
-        {
-            "population": _TWO_CLOUDS,
-            "n_train": 200,
-            "methods": [{"kind": "knn", "k": [1, 3, 5, 9, 15, 25, 45, 75, 151]}, _OLS, {"kind": "logistic"}],
-            "test": {"n": 2000},
-            "replicates": 100,
-        },
-    ),
-    probabilities=(
-        "7. Dimension hurts probabilities long before decisions",
-        {
-            "population": {
-                "kind": "binary",
-                "probability": "logistic(10*x1)",
-                "dimension": [1, 2, 3, 5, 10, 20],
-                "inputs": _CUBE,
-            },
-            "n_train": 500,
-            "methods": [{"kind": "knn", "k": 51}],
-            "replicates": 100,
-        },
-    ),
-    dataset=(
-        "8. The decomposition on an uploaded dataset",
-        {
-            "population": {"kind": "dataset"} | REGRESSION,
-            "methods": [{"kind": "knn", "k": [1, 2, 4, 8, 16, 32, 64]}, _OLS],
-        },
-    ),
-)
+STUDIES = {name: Example(summary=study.title, value=study.request) for name, study in studies.STUDIES.items()}
 TENSORS = _named(
     matrix=(
         "One [n, p] tensor",

@@ -19,7 +19,7 @@ from statserve.runtime.threads import CORES, serial
 from statserve.selection.folds import divide
 from statserve.selection.tuning import check
 from statserve.simulation.plan import plan
-from statserve.simulation.results import Simulation
+from statserve.simulation.running import Simulation
 from statserve.simulation.specs import Resampled, SimulationSpec
 from statserve.storage.aliases import check_name
 from statserve.storage.jobs import Job, JobKind
@@ -88,7 +88,7 @@ def runner(service: Service) -> Runner:
             from statserve.jobs.cluster import ClusterPool  # needs the dask extra
 
             return ClusterPool(settings.dask_scheduler)
-        return LocalPool(settings.processes or CORES, service.store.scratch, "statserve.simulation.results")
+        return LocalPool(settings.processes or CORES, service.store.scratch, "statserve.simulation.running")
 
     def whole_fit(job_id: str, spec: bytes) -> None:
         fit(service, FitSpec.model_validate_json(spec), job_id)

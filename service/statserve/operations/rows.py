@@ -48,6 +48,6 @@ def upload(service: Service, body: bytes, options: ReadOptions, name: str | None
 
 def sample(service: Service, spec: SampleSpec, dataset_id: str | None = None) -> DatasetInfo:
     seed = secrets.randbits(32) if spec.seed is None else spec.seed
-    table = drawn(spec.population, spec.n, seed, spec.truth)
+    table = drawn(spec.population, spec.n, seed, with_truth=spec.truth)
     checkpoint()
     return service.datasets.add(dataset_id or new_id("ds"), table, spec.name, seed)

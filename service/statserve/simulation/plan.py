@@ -9,23 +9,30 @@ from statserve.errors import InvalidInput
 from statserve.methods.base import Method
 from statserve.models.preparing import prepare
 from statserve.models.specs import TrainingSpec
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import lazy
 from statserve.preprocessing.sample import TrainingData
 from statserve.preprocessing.schema import Feature
 from statserve.runtime.control import checkpoint
 from statserve.selection.tuning import Scorer
 from statserve.settings import limits
-from statserve.simulation import replicates
-from statserve.simulation.populations import Known
-from statserve.simulation.replicates import RunningSums, Sweep
-from statserve.simulation.samplers import Bootstrapped, Drawn, Sampler, Scenario, features_of, n_points
+from statserve.simulation.populations import SyntheticPopulation
+from statserve.simulation.replicates import Sweep
+from statserve.simulation.samplers import BootstrapSampler, Sampler, Scenario, SyntheticSampler, features_of, n_points
 from statserve.simulation.specs import Resampled, SimulationSpec
 from statserve.tables.table import Table
 from statserve.values import Label, Note, as_list
 
-GROUPS = 20  # of replicates, for the jackknife
+JACKKNIFE_GROUPS = 20
 BATCH_SECONDS = 0.25
 FITS_SHOWN = 10
+DEFAULT_N_TRAIN = 100
+DEFAULT_FOLDS = 10
+FEWEST_TEST_ROWS = 4  # of a dataset, that two replicates can be expected to score
+REASONS_SHOWN = 10
+POINTWISE_TERMS = 6
+FLOAT_BYTES = 8
+DESIGN_COPIES = 3  # the inputs, their encoding, and a standardised copy
+SPARE_SUMS = 12  # beyond the groups' own: batches on their way, and the jackknife's differences
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class Stage:
 @dataclass(frozen=True)
 class Plan:
     spec: SimulationSpec
-    source: TrainingData | None
+    dataset: TrainingData | None
     classes: list[Label] | None
     scorer: Scorer
     stages: list[Stage]
@@ -52,7 +59,7 @@ class Plan:
         return [0, *accumulate(stage.batches for stage in self.stages)]
 
     @lazy
-    def _latest(self) -> dict[Scenario, Sampler]:
+    def _latest_sampler(self) -> dict[Scenario, Sampler]:
         return {}
 
     @property
@@ -65,138 +72,148 @@ class Plan:
 
     def locate(self, index: int) -> tuple[Stage, int]:
         """A batch's stage, and its place there."""
-        s = bisect_right(self._starts, index) - 1
-        return self.stages[s], index - self._starts[s]
+        stage = bisect_right(self._starts, index) - 1
+        return self.stages[stage], index - self._starts[stage]
 
-    def world(self, scenario: Scenario) -> Sampler:
-        if (world := self._latest.get(scenario)) is None:
-            population = self.spec.population
-            if isinstance(population, Known):
-                world = Drawn(self.spec, population, scenario)
-            else:
-                assert self.source is not None
-                world = Bootstrapped(self.spec, self.source, scenario)
-            self._latest.clear()
-            self._latest[scenario] = world
-        return world
+    def sampler(self, scenario: Scenario) -> Sampler:
+        sampler = self._latest_sampler.get(scenario)
+        if sampler is None:
+            sampler = self._new_sampler(scenario)
+            self._latest_sampler.clear()
+            self._latest_sampler[scenario] = sampler
+        return sampler
 
-    def run(self, index: int) -> list[tuple[RunningSums, list[Floats]]]:
-        """For each sweep, the batch's sums, and the scores of those replicates that are shown."""
-        stage, batch = self.locate(index)
-        world, R = self.world(stage.scenario), self.spec.replicates
-        outcomes: list[tuple[RunningSums, list[Floats]]] = [({}, []) for _ in stage.sweeps]
-        for r in range(batch * R // stage.batches, (batch + 1) * R // stage.batches):
-            sample, scored = world.replicate(r)
-            for sweep, (sums, fits) in zip(stage.sweeps, outcomes, strict=True):
-                checkpoint()
-                tally, scores = replicates.run(sweep, world, sample, scored, self.scorer, r)
-                replicates.add(sums, tally)
-                fits += [scores] * (self.spec.pointwise and r < FITS_SHOWN)
-        return outcomes
+    def _new_sampler(self, scenario: Scenario) -> Sampler:
+        if isinstance(self.spec.population, SyntheticPopulation):
+            return SyntheticSampler(self.spec, self.spec.population, scenario)
+        assert self.dataset is not None
+        return BootstrapSampler(self.spec, self.dataset, scenario)
 
 
 def plan(spec: SimulationSpec, table: Table | None) -> Plan:
     """Refuse whatever cannot be run, and skip each combination that is impossible."""
-    source, classes, notes = _population(spec, table)
-    population = spec.population
-    sizes = list(dict.fromkeys(as_list(spec.n_train or (100 if source is None else len(source)))))
-    dimensions = population.dimensions if isinstance(population, Known) else [len(source.features if source else ())]
-    noises = population.noises if isinstance(population, Known) else [None]
-    variants = [variant for method in spec.methods for variant in method.variants()]
-    if not classes and (method := next((each for each in variants if each.classes_only), None)):
-        raise InvalidInput("wrong_task", f"{method.kind} needs classes, and this population's target is a number.")
-    scenarios = len(dimensions) * len(sizes) * len(noises)
-    rows = scenarios * sum(len(variant.given or [0]) for variant in variants)
-    limits().check("max_sweep_rows", rows, "rows in the sweep", "Shorten its lists.")
-    scorer = Scorer.of(spec.cv, len(classes or ()))
-    fits = sum(1 if variant.given else 1 + _folds(scorer, n) for variant in variants for n in sizes)
-    fits *= spec.replicates * scenarios // len(sizes)
-    limits().check("max_fits", fits, "fits, counting replicates and folds", "Use fewer replicates or scenarios.")
+    return _Planner(spec, table).plan()
 
-    stages, skipped = [], dict[str, None]()
-    for scenario in map(Scenario._make, product(dimensions, sizes, noises)):
+
+class _Planner:
+    def __init__(self, spec: SimulationSpec, table: Table | None) -> None:
+        spec.check()
+        self.spec = spec
+        self.dataset: TrainingData | None = None
+        self.notes: list[Note] = []
+        self.skipped: list[str] = []
+        population = spec.population
+        if isinstance(population, Resampled):
+            assert table is not None
+            training_spec = TrainingSpec(**population.model_dump(exclude={"kind"}, exclude_unset=True))
+            prepared = prepare(table, training_spec, spec.methods)
+            self.dataset = prepared.train
+            self.notes += prepared.notes
+            self.classes = prepared.schema.classes
+            self.dimensions = [len(prepared.train.features)]
+            self.noises: list[float | None] = [None]
+        else:
+            self.classes = population.labels
+            self.dimensions = population.dimensions
+            self.noises = population.noises
+        default_size = DEFAULT_N_TRAIN if self.dataset is None else len(self.dataset)
+        self.sizes = list(dict.fromkeys(as_list(spec.n_train or default_size)))
+        self.n_classes = len(self.classes or ())
+        self.n_points = n_points(spec, self.dataset)
+        self.scorer = Scorer.of(spec.cv, self.n_classes)
+        self.variants = [variant for method in spec.methods for variant in method.variants()]
+
+    def plan(self) -> Plan:
+        self._check_task()
+        self._check_size()
+        scenarios = map(Scenario._make, product(self.dimensions, self.sizes, self.noises))
+        stages = [stage for scenario in scenarios if (stage := self._stage(scenario))]
+        reasons = "; ".join(list(dict.fromkeys(self.skipped))[:REASONS_SHOWN])
+        if not stages:
+            raise InvalidInput("impossible_method", f"No combination can be run: {reasons}.")
+        if reasons:
+            self.notes.append(Note(code="skipped", message=f"Skipped what is impossible: {reasons}."))
+        return Plan(self.spec, self.dataset, self.classes, self.scorer, stages, self.notes)
+
+    def _check_task(self) -> None:
+        for method in self.variants:
+            if method.classes_only and not self.classes:
+                detail = f"{method.kind} needs classes, and this population's target is a number."
+                raise InvalidInput("wrong_task", detail)
+
+    def _check_size(self) -> None:
+        populations = len(self.dimensions) * len(self.noises)
+        settings = sum(len(variant.given or [None]) for variant in self.variants)
+        rows = populations * len(self.sizes) * settings
+        limits().check("max_sweep_rows", rows, "rows in the sweep", "Shorten its lists.")
+
+        fits_per_replicate = sum(self._fits(variant, n) for variant in self.variants for n in self.sizes)
+        fits = populations * self.spec.replicates * fits_per_replicate
+        limits().check("max_fits", fits, "fits, counting replicates and folds", "Use fewer replicates or scenarios.")
+
+        if self.spec.pointwise:
+            curves = FITS_SHOWN + 2  # with the truth and the mean prediction
+            values_per_point = max(self.dimensions) + POINTWISE_TERMS + curves * max(self.n_classes, 1)
+            values = rows * self.n_points * values_per_point
+            limits().check("max_reply_values", values, "pointwise values", "Use fewer test points or a shorter sweep.")
+
+    def _folds(self, n: int) -> int:
+        folds = self.scorer.cv.folds
+        return n if folds == "loo" else folds or min(DEFAULT_FOLDS, n)
+
+    def _fits(self, method: Method, n: int) -> int:
+        return 1 if method.given else 1 + self._folds(n)
+
+    def _stage(self, scenario: Scenario) -> Stage | None:
         checkpoint()
-        features = source.features if source else features_of(scenario.dimension)
-        if source is not None and _rows_scored_twice(len(source), scenario.n_train, spec.replicates) < 4:
-            skipped[
-                f"with n_train {scenario.n_train:,}, hardly a row is left out twice; lower it, or raise replicates"
-            ] = None
-        elif sweeps := [sweep for each in variants if (sweep := _sweep(each, scenario, features, scorer, skipped))]:
-            stages.append(_stage(spec, scenario, sweeps, features, scorer, len(classes or ()), n_points(spec, source)))
-    reasons = "; ".join(list(skipped)[:10])
-    if not stages:
-        raise InvalidInput("impossible_method", f"No combination can be run: {reasons}.")
-    if spec.pointwise:
-        values = rows * n_points(spec, source) * (max(dimensions) + 6 + (FITS_SHOWN + 2) * len(classes or [0]))
-        limits().check("max_reply_values", values, "pointwise values", "Use fewer test points or a shorter sweep.")
-    notes += [Note(code="skipped", message=f"Skipped what is impossible: {reasons}.")] if skipped else []
-    return Plan(spec, source, classes, scorer, stages, notes)
+        n = scenario.n_train
+        replicates = self.spec.replicates
+        if self.dataset is not None and _rows_scored_twice(len(self.dataset), n, replicates) < FEWEST_TEST_ROWS:
+            self.skipped.append(f"with n_train {n:,}, hardly a row is left out twice; lower it, or raise replicates")
+            return None
+        features = features_of(scenario.dimension) if self.dataset is None else self.dataset.features
+        sweeps = [sweep for variant in self.variants if (sweep := self._sweep(variant, n, features))]
+        if not sweeps:
+            return None
 
+        seconds = 0.0
+        fitting_bytes = 0
+        for sweep in sweeps:
+            method = sweep.method
+            p = method.layout.width(features)
+            seconds += method.effort(n, p, self.n_classes, self.n_points) * self._fits(method, n)
+            design_bytes = DESIGN_COPIES * FLOAT_BYTES * (n + self.n_points) * p
+            fitting_bytes = max(fitting_bytes, method.memory(n, p, self.n_classes) + design_bytes)
 
-def _population(
-    spec: SimulationSpec, table: Table | None
-) -> tuple[TrainingData | None, list[Label] | None, list[Note]]:
-    population, points = spec.population, spec.test.points
-    if spec.cv and (spec.cv.column is not None or spec.cv.ordered):
-        raise InvalidInput("impossible_method", "Drawn rows have no groups or order, so cv takes no column or ordered.")
-    if isinstance(population, Resampled):
-        if points is not None or spec.design == "fixed":
-            detail = "A dataset has no known truth, so it allows neither test.points nor a fixed design."
-            raise InvalidInput("impossible_population", detail)
-        assert table is not None
-        prepared = prepare(table, TrainingSpec(**population.model_dump(exclude={"kind"})), spec.methods)
-        return prepared.train, prepared.schema.classes, prepared.notes
-    population.check()
-    if isinstance(points, list) and {len(point) for point in points} | {*population.dimensions} != {len(points[0])}:
-        detail = f"Each of test.points needs one number for each input, and dimension is {population.dimensions}."
-        raise InvalidInput("impossible_population", detail)
-    return None, population.labels, []
+        groups = min(JACKKNIFE_GROUPS, replicates)
+        batches = min(replicates, groups * ceil(replicates * seconds / BATCH_SECONDS / groups))
+        grid_points = sum(len(sweep.grid) for sweep in sweeps)
+        sums_bytes = FLOAT_BYTES * self.n_points * grid_points * (2 * max(self.n_classes, 1) + 2)
+        return Stage(scenario, sweeps, batches, memory=2 * fitting_bytes + sums_bytes * (groups + SPARE_SUMS))
+
+    def _sweep(self, method: Method, n: int, features: list[Feature]) -> Sweep | None:
+        p = method.layout.width(features)
+        limits().check("max_columns", p, "encoded columns", "Lower dimension or degree.")
+        if method.given is not None:
+            values = [value for value in method.given if self._is_feasible(method, value, n, p)]
+            return Sweep(method, values) if values else None
+        folds = self._folds(n)
+        if not 2 <= folds <= n:
+            self.skipped.append(f"{method.kind}: {n} rows are too few to tune on")
+            return None
+        smallest_training = n - ceil(n / folds)
+        return Sweep(method, None) if self._is_feasible(method, None, smallest_training, p) else None
+
+    def _is_feasible(self, method: Method, value: float | None, n: int, p: int) -> bool:
+        reason = method.obstacle(value, n, p)
+        if reason:
+            self.skipped.append(f"{method.kind}: {reason}")
+        return not reason
 
 
 def _rows_scored_twice(size: int, n_train: int, replicates: int) -> float:
     """How many of a dataset's rows can be expected to be left out of at least two training sets."""
     drawn = 1 - (1 - 1 / size) ** float(n_train)
-    return float(size * (1 - drawn**replicates - replicates * (1 - drawn) * drawn ** (replicates - 1)))
-
-
-def _folds(scorer: Scorer, n: int) -> int:
-    return n if scorer.cv.folds == "loo" else scorer.cv.folds or min(10, n)
-
-
-def _sweep(
-    method: Method, scenario: Scenario, features: list[Feature], scorer: Scorer, skipped: dict[str, None]
-) -> Sweep | None:
-    n, p = scenario.n_train, method.layout.width(features)
-    limits().check("max_columns", p, "encoded columns", "Lower dimension or degree.")
-    if method.given is None:
-        folds = _folds(scorer, n)
-        reason = (
-            method.obstacle(None, n - ceil(n / folds), p) if 2 <= folds <= n else f"{n} rows are too few to tune on"
-        )
-        skipped.update({f"{method.kind}: {reason}": None} if reason else {})
-        return None if reason else Sweep(method, None)
-    reasons = {value: method.obstacle(value, n, p) for value in method.given}
-    skipped.update({f"{method.kind}: {reason}": None for reason in reasons.values() if reason})
-    possible = [value for value, reason in reasons.items() if not reason]
-    return Sweep(method, possible) if possible else None
-
-
-def _stage(
-    spec: SimulationSpec,
-    scenario: Scenario,
-    sweeps: list[Sweep],
-    features: list[Feature],
-    scorer: Scorer,
-    K: int,
-    T: int,
-) -> Stage:
-    n, R = scenario.n_train, spec.replicates
-    seconds, working, rows = 0.0, 0, 0
-    for sweep in sweeps:
-        method, p = sweep.method, sweep.method.layout.width(features)
-        seconds += method.effort(n, p, K, T) * (1 if sweep.values else 1 + _folds(scorer, n))
-        working = max(working, method.memory(n, p, K) + 24 * (n + T) * p)
-        rows += len(sweep.grid)
-    groups = min(GROUPS, R)
-    batches = min(R, groups * ceil(R * seconds / BATCH_SECONDS / groups))
-    return Stage(scenario, sweeps, batches, 2 * working + 8 * T * rows * (2 * max(K, 1) + 2) * (groups + 12))
+    never_left_out = drawn**replicates
+    left_out_once = replicates * (1 - drawn) * drawn ** (replicates - 1)
+    return float(size * (1 - never_left_out - left_out_once))

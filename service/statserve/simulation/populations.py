@@ -23,6 +23,13 @@ from statserve.values import Label, Spec, as_list, quoted
 Number = Annotated[float, Field(ge=-1e50, le=1e50)]
 Noise = Annotated[float, Field(ge=0, le=1e50)]
 
+LARGEST_TRUTH = LARGEST**0.5
+INPUTS_NAMED = 20  # in a refusal
+LONGEST_INPUT_NAME = 8
+PRIOR_TOLERANCE = 0.011  # so that 0.33 three times will do
+BLOCK_VALUES = 2**18
+SAMPLE_BYTES_PER_VALUE = 32  # the draw, its transpose, the frame and its file
+
 
 class Uniform(Spec):
     kind: Literal["uniform"]
@@ -46,7 +53,8 @@ class Normal(Spec):
     correlation: float = Field(0, gt=-1, lt=1, description="Between every pair of inputs.")
 
     def draw(self, rng: Generator, n: int, p: int) -> Floats:
-        Z, rho = _by_column(rng.standard_normal((p, n))), self.correlation
+        Z = _by_column(rng.standard_normal((p, n)))
+        rho = self.correlation
         if rho == 0:
             return Z
         if 1 + (p - 1) * rho < 0:
@@ -61,7 +69,7 @@ def _by_column(draws: Floats) -> Floats:
     return np.ascontiguousarray(draws.T)
 
 
-class Known(Spec):
+class SyntheticPopulation(Spec):
     @property
     @abstractmethod
     def dimensions(self) -> list[int]: ...
@@ -86,7 +94,8 @@ class Known(Spec):
         """Targets drawn around the truth: numbers, or class indices."""
         if noise_sd is not None:
             return truth[:, 0] + noise_sd * rng.standard_normal(len(truth))
-        return np.asarray((rng.random((len(truth), 1)) >= truth[:, :-1].cumsum(axis=1)).sum(axis=1), dtype=float)
+        boundaries = truth[:, :-1].cumsum(axis=1)
+        return np.asarray((rng.random((len(truth), 1)) >= boundaries).sum(axis=1), dtype=float)
 
     def check(self) -> None:
         """Drawing no rows finds every fault that does not depend on the draw."""
@@ -105,7 +114,8 @@ class _Inputs(Mapping[str, Floats]):
     def __getitem__(self, name: str) -> Floats:
         if name == "x":
             return self._X.T
-        if name[:1] == "x" and name[1:].isdecimal() and len(name) < 9 and 0 < int(name[1:]) <= self._X.shape[1]:
+        is_numbered = name[:1] == "x" and name[1:].isdecimal() and len(name) <= LONGEST_INPUT_NAME
+        if is_numbered and 0 < int(name[1:]) <= self._X.shape[1]:
             return self._X[:, int(name[1:]) - 1]
         raise KeyError(name)
 
@@ -117,7 +127,7 @@ class _Inputs(Mapping[str, Floats]):
         return len(self._X.T) + 1
 
 
-class _Formula(Known):
+class _Formula(SyntheticPopulation):
     dimension: Count | Many[Count] = 1
     # A factory keeps the default out of OpenAPI, where client generators cannot take an object.
     inputs: Uniform | Normal = Field(
@@ -133,9 +143,10 @@ class _Formula(Known):
 
     def _evaluate(self, source: str, X: Floats, low: float, high: float) -> Floats:
         values = parsed(source).evaluate(_Inputs(X), len(X))
-        if not (sound := (low <= values) & (values <= high)).all():
-            i = int(sound.argmin())
-            point = ", ".join(f"x{j + 1} = {x:.6g}" for j, x in enumerate(X[i, :20]))
+        in_range = (low <= values) & (values <= high)
+        if not in_range.all():
+            i = int(in_range.argmin())
+            point = ", ".join(f"x{j + 1} = {x:.6g}" for j, x in enumerate(X[i, :INPUTS_NAMED]))
             wanted = f"finite, and within ±{high:g}," if low else "between 0 and 1"
             detail = (
                 f"{quoted(source)} is {values[i]:.6g} at {point}. It must be {wanted} wherever the inputs can fall."
@@ -156,7 +167,7 @@ class Function(_Formula):
         return list(dict.fromkeys(as_list(self.noise_sd)))
 
     def expectation(self, X: Floats) -> Floats:
-        return self._evaluate(self.truth, X, -(LARGEST**0.5), LARGEST**0.5)
+        return self._evaluate(self.truth, X, -LARGEST_TRUTH, LARGEST_TRUTH)
 
 
 class Binary(_Formula):
@@ -182,7 +193,7 @@ class Component(Spec):
     prior: float | None = Field(None, gt=0, le=1, description="Default: an equal share of what the others leave.")
 
 
-class Mixture(Known):
+class Mixture(SyntheticPopulation):
     """Each class is a mixture of normals."""
 
     kind: Literal["mixture"]
@@ -192,7 +203,7 @@ class Mixture(Known):
     def _consistent(self) -> Self:
         if len({len(mean) for component in self.classes.values() for mean in component.means}) > 1:
             raise ValueError("all means must have the same length")
-        if self._priors.min() <= 0 or abs(self._priors.sum() - 1) > 0.011:
+        if self._priors.min() <= 0 or abs(self._priors.sum() - 1) > PRIOR_TOLERANCE:
             raise ValueError("the priors must sum to 1")
         return self
 
@@ -210,9 +221,9 @@ class Mixture(Known):
 
     @property
     def _priors(self) -> Floats:
-        given = [component.prior for component in self._components]
-        rest = (1 - sum(filter(None, given))) / max(given.count(None), 1)
-        return np.array([prior or rest for prior in given])
+        priors = [component.prior for component in self._components]
+        equal_share = (1 - sum(filter(None, priors))) / max(priors.count(None), 1)
+        return np.array([prior or equal_share for prior in priors])
 
     def _normals(self) -> tuple[Floats, Floats, Floats]:
         """The mean, sd and weight of every normal, class by class."""
@@ -230,25 +241,28 @@ class Mixture(Known):
     def expectation(self, X: Floats) -> Floats:
         means, sds, weights = self._normals()
         starts = np.cumsum([0, *(len(component.means) for component in self._components[:-1])])
-        out = np.empty((len(X), len(starts)))
-        for block in blocks(len(X), 2**18 // means.size):
-            gaps = X[block, np.newaxis] - means
-            logs = np.log(weights) - X.shape[1] * np.log(sds) - np.einsum("ijk,ijk->ij", gaps, gaps) / (2 * sds**2)
-            out[block] = np.add.reduceat(np.exp(logs - logs.max(axis=1, keepdims=True)), starts, axis=1)
-        return np.asarray(out / out.sum(axis=1, keepdims=True))
+        densities = np.empty((len(X), len(starts)))
+        for block in blocks(len(X), BLOCK_VALUES // means.size):
+            deviations = X[block, np.newaxis] - means
+            squared_distances = np.einsum("ijk,ijk->ij", deviations, deviations)
+            logs = np.log(weights) - X.shape[1] * np.log(sds) - squared_distances / (2 * sds**2)
+            densities[block] = np.add.reduceat(np.exp(logs - logs.max(axis=1, keepdims=True)), starts, axis=1)
+        return np.asarray(densities / densities.sum(axis=1, keepdims=True))
 
 
 def input_names(p: int) -> list[str]:
     return [f"x{j + 1}" for j in range(p)]
 
 
-def drawn(population: Known, n: int, seed: int, with_truth: bool) -> Table:
+def drawn(population: SyntheticPopulation, n: int, seed: int, *, with_truth: bool) -> Table:
     """A table of x1 … xp and y, and perhaps of the truth behind y."""
     if len(population.dimensions) * len(population.noises) > 1:
         raise InvalidInput("impossible_population", "A sample needs one dimension and one noise_sd, not a list.")
     population.check()
-    p, labels, rng = population.dimensions[0], population.labels, np.random.default_rng(seed)
-    reserve(32 * n * (p + len(labels or [0]) + 1))
+    p = population.dimensions[0]
+    labels = population.labels
+    rng = np.random.default_rng(seed)
+    reserve(SAMPLE_BYTES_PER_VALUE * n * (p + len(labels or [0]) + 1))
     X = population.draw(rng, n, p)
     truth = population.expectation(X)
     y = population.respond(rng, truth, population.noises[0])

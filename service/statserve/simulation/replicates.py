@@ -1,21 +1,19 @@
-"""One method on one training set, added into running sums, so that memory does not grow with the replicates."""
+"""One method on one training set."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from statserve.methods.base import Method
-from statserve.methods.paths import Scores
-from statserve.numerics.arrays import Floats, Mask, lazy
-from statserve.preprocessing.sample import TrainingData
+from statserve.methods.paths import Path, Scores
+from statserve.numerics.arrays import Floats, Ints, lazy
+from statserve.preprocessing.sample import Design
 from statserve.selection.decisions import decide
 from statserve.selection.tuning import Scorer, is_separated, score_blocks, settle
-from statserve.simulation.samplers import Sampler
+from statserve.simulation.samplers import Replicate, Sampler
+from statserve.simulation.sums import RunningSums
 
 NEIGHBOR_TRAINING_ROWS = 200  # a search for every training row would cost more than all the rest
-
-# Sums over replicates. Those for each test point are points × grid, or points × grid × classes.
-RunningSums = dict[str, Floats]
 
 
 @dataclass(frozen=True)
@@ -30,51 +28,64 @@ class Sweep:
         return self.method.simplest_first(self.values or [0.0])
 
 
-def run(
-    sweep: Sweep, world: Sampler, sample: TrainingData, scored: Mask | None, scorer: Scorer, r: int
-) -> tuple[RunningSums, Floats]:
-    """One replicate's terms, and its scores at the test points."""
-    method, grid = sweep.method, sweep.grid
+@dataclass(frozen=True)
+class ReplicateFit:
+    sums: RunningSums
+    predictions: Floats  # test points × grid × classes
+    chosen: float | None  # the complexity, if it was tuned
+    separated: bool
+
+
+def fit_replicate(sweep: Sweep, replicate: Replicate, sampler: Sampler, scorer: Scorer) -> ReplicateFit:
     if sweep.values is None:
-        method, value, design = settle(method, sample, scorer)
-        grid = np.array([value])
+        method, chosen, design = settle(sweep.method, replicate.train, scorer)
+        grid = np.array([chosen])
     else:
-        design = sample.design(method.layout)
+        method = sweep.method
+        chosen = None
+        design = replicate.train.design(method.layout)
+        grid = sweep.grid
     path = method.fit(design, grid)
-    test = path.predict(design.encoding.design(world.points))
+    scores = path.predict(design.encoding.design(sampler.points))
 
-    tally = _at_points(test, world.truth, sample.n_classes)
-    tally["scored"] = np.ones((len(world.points), 1))
-    if scored is not None:
-        for sums in tally.values():
-            sums[~scored] = 0
-    X, y = design.X, design.y
-    if test.reach is not None and len(y) > NEIGHBOR_TRAINING_ROWS:
-        rows = (r * NEIGHBOR_TRAINING_ROWS + np.arange(NEIGHBOR_TRAINING_ROWS)) % len(y)
-        X, y = X[rows], y[rows]
-    error = Scorer(scorer.cv, "error_rate" if sample.n_classes else "mse")
-    pieces = score_blocks(len(y), design.p, len(grid), sample.n_classes)
-    trained = np.sum([error.losses(path.predict(X[block]), y[block]).sum(axis=0) for block in pieces], axis=0)
-    overall = {"replicates": np.ones(1), "train_error": trained / len(y), "chosen": grid.copy()}
-    return tally | overall | {"separated": np.full(1, float(is_separated(path)))}, test.values
+    rows = _training_rows_scored(scores, replicate)
+    train_error = _train_error(path, design, rows, len(grid), scorer)
+    sums = _sums(scores, sampler.truth, train_error, classifies=replicate.train.n_classes > 0)
+    if replicate.trained_on is not None:
+        sums.clear_points(replicate.trained_on)
+    return ReplicateFit(sums, scores.values, chosen, separated=is_separated(path))
 
 
-def _at_points(scores: Scores, truth: Floats, n_classes: int) -> RunningSums:
-    gaps = scores.values - truth[:, np.newaxis]
-    if n_classes:
-        votes = (decide(scores, None)[:, :, np.newaxis] == np.arange(n_classes)).astype(float)
-        tally = {"gap": gaps, "square": np.einsum("ijk,ijk->ij", gaps, gaps), "votes": votes}
-    else:
-        tally = {"gap": gaps, "square": gaps[:, :, 0] ** 2}
+def _training_rows_scored(scores: Scores, replicate: Replicate) -> slice | Ints:
+    """All of them, or for a search of neighbours a window that moves on with each replicate."""
+    n = len(replicate.train)
+    if scores.reach is None or n <= NEIGHBOR_TRAINING_ROWS:
+        return slice(None)
+    return (replicate.index * NEIGHBOR_TRAINING_ROWS + np.arange(NEIGHBOR_TRAINING_ROWS)) % n
+
+
+def _train_error(path: Path, design: Design, rows: slice | Ints, grid_size: int, scorer: Scorer) -> Floats:
+    X = design.X[rows]
+    y = design.y[rows]
+    error_scorer = Scorer(scorer.cv, "error_rate" if design.n_classes else "mse")
+    total = np.zeros(grid_size)
+    for block in score_blocks(len(y), design.p, grid_size, design.n_classes):
+        total += error_scorer.losses(path.predict(X[block]), y[block]).sum(axis=0)
+    return total / len(y)
+
+
+def _sums(scores: Scores, truth: Floats, train_error: Floats, *, classifies: bool) -> RunningSums:
+    error = scores.values - truth[:, np.newaxis]
+    sums = RunningSums(
+        replicates=np.ones(1),
+        train_error=train_error,
+        scored=np.ones((len(truth), 1)),
+        error=error,
+        squared_error=np.einsum("ijk,ijk->ij", error, error) if classifies else error[:, :, 0] ** 2,
+    )
+    if classifies:
+        predicted = decide(scores, None)
+        sums.votes = (predicted[:, :, np.newaxis] == np.arange(truth.shape[1])).astype(float)
     if scores.reach is not None:
-        tally["distance"] = np.einsum("ijk->ij", scores.reach)
-    return tally
-
-
-def add(total: RunningSums, part: RunningSums) -> None:
-    """The total takes over the arrays of its first part."""
-    for name, sums in part.items():
-        if name in total:
-            total[name] += sums
-        else:
-            total[name] = sums
+        sums.neighbor_distance = np.einsum("ijk->ij", scores.reach)
+    return sums

@@ -1,104 +1,89 @@
-"""Gathering a simulation's batches, in order, into its rows."""
+"""What a simulation answers. A term that does not apply is left out, and one that is not finite is null."""
 
-from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Generic
 
 import numpy as np
+from pydantic import (
+    Field,
+    JsonValue,
+    PlainSerializer,
+    PlainValidator,
+    SerializerFunctionWrapHandler,
+    WithJsonSchema,
+    model_serializer,
+)
 
 from statserve.numerics.arrays import Floats
-from statserve.simulation import replicates
-from statserve.simulation.decomposition import Decomposition, decompose
-from statserve.simulation.plan import GROUPS, Plan, Stage
-from statserve.simulation.replicates import RunningSums, Sweep
-from statserve.simulation.samplers import Sampler
-from statserve.values import Note, counted, defined
+from statserve.values import Label, Note, T, Value
+
+# Kept as an array, because a result may hold millions of these numbers.
+Array = Annotated[
+    Floats,
+    PlainValidator(lambda values: np.ascontiguousarray(values, dtype=float)),
+    PlainSerializer(np.ndarray.tolist, when_used="json"),
+    WithJsonSchema({"type": "array", "items": {}}),
+]
 
 
-@dataclass(frozen=True)
-class Simulation:
-    """A plan, as the job queue wants it."""
+class _Sparse(Value):
+    """A field that was never set is left out, rather than null."""
 
-    plan: Plan
-
-    @property
-    def total(self) -> int:
-        return self.plan.total
-
-    @property
-    def memory(self) -> int:
-        return self.plan.memory
-
-    def run(self, index: int) -> Any:
-        return self.plan.run(index)
-
-    def gatherer(self) -> "Results":
-        return Results(self.plan)
+    # With a return type, OpenAPI would show that type in place of the fields.
+    @model_serializer(mode="wrap")
+    def _without_unset(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        return {name: value for name, value in serialize(self).items() if name in self.model_fields_set}
 
 
-class Results:
-    """Holds the sums of one stage at a time."""
+class _Terms(_Sparse, Generic[T]):
+    bayes_error: T | None = Field(None, description="For classes: the error of the best possible rule.")
+    bias: T | None = Field(None, description="For classes: what the commonest prediction adds to the Bayes error.")
+    bias2: T | None = Field(None, description="An unbiased estimate of the squared bias, so it can be negative.")
+    bias2_plus_noise: T | None = Field(None, description="For a dataset, whose truth is unknown, the two come as one.")
+    variance: T | None = Field(None, description="Of the prediction, over training sets.")
+    variance_effect: T | None = Field(
+        None, description="For classes: what varying adds to the error. It can be negative."
+    )
+    noise: T | None = Field(None, description="The variance of y around the truth.")
+    test_error: T | None = Field(description="The sum of the parts: a mean squared error, or an error rate.")
+    probability_mse: T | None = Field(None, description="For classes: the probabilities' squared errors, summed.")
+    neighbor_distance: T | None = Field(None, description="For KNN: the mean distance to the neighbours.")
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._rows: list[dict[str, Any]] = []
-        self._separated = Counter[str]()
-        self._groups: list[list[RunningSums]] = []
-        self._fits: list[list[Floats]] = []
 
-    def add(self, index: int, outcome: list[tuple[RunningSums, list[Floats]]]) -> None:
-        stage, batch = self._plan.locate(index)
-        if batch == 0:
-            self._groups = [[{} for _ in range(min(GROUPS, stage.batches))] for _ in stage.sweeps]
-            self._fits = [[] for _ in stage.sweeps]
-        for groups, shown, (sums, fits) in zip(self._groups, self._fits, outcome, strict=True):
-            replicates.add(
-                groups[batch % len(groups)], {name: np.require(each, requirements="W") for name, each in sums.items()}
-            )
-            shown += fits
-        if batch == stage.batches - 1:
-            world = self._plan.world(stage.scenario)
-            for sweep, groups, shown in zip(stage.sweeps, self._groups, self._fits, strict=True):
-                found = decompose(groups, world, stage.scenario.noise_sd, known=self._plan.source is None)
-                self._separated[sweep.method.kind] += int(found.total["separated"][0])
-                values: list[float | None] = [*sweep.values] if sweep.values else [None]
-                self._rows += [self._row(stage, sweep, value, found, world, shown) for value in values]
+class ErrorTerms(_Terms[float]):
+    """Means over the test points, or their Monte Carlo standard errors."""
 
-    def result(self) -> dict[str, Any]:
-        notes = self._plan.notes + [
-            Note(
-                code="separated_replicates",
-                message=f"In {counted(count, 'training set')} the classes were completely separated, so {kind} has no"
-                " finite fit; a separating one was scored.",
-            )
-            for kind, count in self._separated.items()
-            if count
-        ]
-        spec = self._plan.spec
-        about = {"replicates": spec.replicates, "seed": spec.seed, "classes": self._plan.classes}
-        # Whether there are fits along one input to draw.
-        about["curves"] = any(
-            row["dimension"] == 1 and len(row.get("pointwise", {}).get("x", ())) > 1 for row in self._rows
-        )
-        return {"rows": self._rows, "notes": [note.model_dump() for note in notes], **about}
+    train_error: float | None
 
-    def _row(
-        self, stage: Stage, sweep: Sweep, value: float | None, found: Decomposition, world: Sampler, shown: list[Floats]
-    ) -> dict[str, Any]:
-        method, g = sweep.method, 0 if value is None else int(np.argmax(sweep.grid == value))
-        row = {"method": method.model_dump(exclude_unset=True) | method.setting(value), **stage.scenario._asdict()}
-        if value is None:
-            row["mean_chosen"] = defined(found.total["chosen"][0] / found.total["replicates"][0])
-        row |= {name: defined(figure[g]) for name, figure in found.figures.items()}
-        row["se"] = {name: defined(error[g]) for name, error in found.standard_errors.items()}
-        if self._plan.spec.pointwise:
-            outputs = slice(None) if self._plan.classes else 0
-            arrays = {
-                "x": world.points,
-                "truth": world.truth[:, outputs],
-                "mean_prediction": found.mean_scores[:, g, outputs],
-                **{name: term[:, g] for name, term in found.pointwise.items()},
-                "fits": np.array([scores[:, g, outputs] for scores in shown]),
-            }
-            row["pointwise"] = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        return row
+
+class Pointwise(_Terms[Array]):
+    """One entry for each test point. For classes, `truth` and the predictions are lists of probabilities."""
+
+    x: Array = Field(description="The inputs of each test point.")
+    truth: Array = Field(description="For a dataset, the observed target.")
+    mean_prediction: Array
+    fits: Array = Field(description="The predictions of the first ten replicates.")
+
+
+class _Setting(Value):
+    method: dict[str, JsonValue] = Field(description="As it was asked for, at one complexity. Null marks a tuned one.")
+    dimension: int
+    n_train: int
+    noise_sd: float | None
+    mean_chosen: float | None = Field(None, description="For a tuned method: the mean complexity chosen.")
+    median_chosen: float | None = Field(None, description="For a tuned method: the median.")
+
+
+class SimulationRow(ErrorTerms, _Setting):
+    """One method, at one complexity, in one scenario."""
+
+    se: ErrorTerms
+    pointwise: Pointwise | None = Field(None, description="If it was asked for.")
+
+
+class SimulationResult(Value):
+    rows: list[SimulationRow]
+    notes: list[Note]
+    replicates: int
+    seed: int
+    classes: list[Label] | None
+    curves: bool = Field(description="Whether there are fits along one input to draw.")

@@ -3,7 +3,7 @@
 Each draws from its own child of the seed, so nothing depends on which process asks, or in what order.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,10 +12,15 @@ from numpy.random import Generator, SeedSequence
 from statserve.numerics.arrays import Floats, Mask
 from statserve.preprocessing.sample import TrainingData
 from statserve.preprocessing.schema import Feature
-from statserve.simulation.populations import Known, input_names
+from statserve.simulation.populations import SyntheticPopulation, input_names
 from statserve.simulation.specs import SimulationSpec
 
-_TEST, _DESIGN, _REPLICATE = range(3)
+SYNTHETIC_TEST_POINTS = 1_000
+DATASET_TEST_POINTS = 5_000
+
+_TEST_STREAM = 0
+_DESIGN_STREAM = 1
+_REPLICATE_STREAM = 2
 
 
 class Scenario(NamedTuple):
@@ -24,24 +29,31 @@ class Scenario(NamedTuple):
     noise_sd: float | None
 
 
-class Sampler(Protocol):
-    points: Floats  # the test points' values
-    truth: Floats  # points × 1, or points × classes
-    undrawn: float  # the share of the points' sampling variance that remains: 0 if another seed has the same points
+@dataclass(frozen=True)
+class Replicate:
+    index: int
+    train: TrainingData
+    trained_on: Mask | None = None  # the test points that are among its rows, and so cannot score it
 
-    def replicate(self, r: int) -> tuple[TrainingData, Mask | None]:
-        """A training set, and the test points that it may be scored on, if not all."""
+
+class Sampler(Protocol):
+    points: Floats  # the test points' inputs
+    truth: Floats  # points × 1, or points × classes
+    truth_is_known: bool  # otherwise `truth` holds noisy observations
+    unsampled_share: float  # of the possible test points: 0 if another seed would have the same points
+
+    def replicate(self, index: int) -> Replicate: ...
 
 
 def generator(seed: int, *key: int) -> Generator:
     return np.random.default_rng(SeedSequence(seed, spawn_key=key))
 
 
-def n_points(spec: SimulationSpec, source: TrainingData | None) -> int:
-    if source is not None:
-        return min(spec.test.n or 5_000, len(source))
+def n_points(spec: SimulationSpec, dataset: TrainingData | None) -> int:
+    if dataset is not None:
+        return min(spec.test.n or DATASET_TEST_POINTS, len(dataset))
     if spec.test.points is None:
-        return spec.test.n or 1_000
+        return spec.test.n or SYNTHETIC_TEST_POINTS
     return 1 if spec.test.points == "origin" else len(spec.test.points)
 
 
@@ -49,39 +61,58 @@ def features_of(dimension: int) -> list[Feature]:
     return [Feature(name, "number") for name in input_names(dimension)]
 
 
-class Drawn:
-    def __init__(self, spec: SimulationSpec, population: Known, scenario: Scenario) -> None:
-        self._seed, self._population, self._scenario = spec.seed, population, scenario
-        p, given = scenario.dimension, spec.test.points
-        if given is None:
-            self.points = population.draw(generator(spec.seed, _TEST), n_points(spec, None), p)
-        else:
-            self.points = np.zeros((1, p)) if given == "origin" else np.array(given, dtype=float)
-        self.truth, self.undrawn = population.expectation(self.points), float(given is None)
-        self._features = features_of(p)
-        self._fixed = self._inputs(generator(spec.seed, _DESIGN)) if spec.design == "fixed" else None
+class SyntheticSampler:
+    truth_is_known = True
 
-    def _inputs(self, rng: Generator) -> tuple[Floats, Floats]:
+    def __init__(self, spec: SimulationSpec, population: SyntheticPopulation, scenario: Scenario) -> None:
+        self._seed = spec.seed
+        self._population = population
+        self._scenario = scenario
+        self._features = features_of(scenario.dimension)
+        self.points = self._test_points(spec)
+        self.truth = population.expectation(self.points)
+        self.unsampled_share = 1.0 if spec.test.points is None else 0.0
+        is_fixed = spec.design == "fixed"
+        self._fixed_design = self._inputs_and_truth(generator(spec.seed, _DESIGN_STREAM)) if is_fixed else None
+
+    def replicate(self, index: int) -> Replicate:
+        rng = generator(self._seed, _REPLICATE_STREAM, index)
+        X, truth = self._fixed_design or self._inputs_and_truth(rng)
+        y = self._population.respond(rng, truth, self._scenario.noise_sd)
+        n_classes = len(self._population.labels or ())
+        return Replicate(index, TrainingData(self._features, X, y, n_classes))
+
+    def _test_points(self, spec: SimulationSpec) -> Floats:
+        p = self._scenario.dimension
+        if spec.test.points is None:
+            return self._population.draw(generator(spec.seed, _TEST_STREAM), n_points(spec, None), p)
+        if spec.test.points == "origin":
+            return np.zeros((1, p))
+        return np.array(spec.test.points, dtype=float)
+
+    def _inputs_and_truth(self, rng: Generator) -> tuple[Floats, Floats]:
         X = self._population.draw(rng, self._scenario.n_train, self._scenario.dimension)
         return X, self._population.expectation(X)
 
-    def replicate(self, r: int) -> tuple[TrainingData, None]:
-        rng = generator(self._seed, _REPLICATE, r)
-        X, truth = self._fixed or self._inputs(rng)
-        y = self._population.respond(rng, truth, self._scenario.noise_sd)
-        return TrainingData(self._features, X, y, len(self._population.labels or ())), None
 
-
-class Bootstrapped:
+class BootstrapSampler:
     """The observed target stands in for the truth. Copies of a row share a fold, or tuning would reward memory."""
 
-    def __init__(self, spec: SimulationSpec, source: TrainingData, scenario: Scenario) -> None:
-        self._seed, self._source, self._n_train = spec.seed, source, scenario.n_train
-        self._rows = np.sort(generator(spec.seed, _TEST).choice(len(source), n_points(spec, source), replace=False))
-        self.points, y = source.values[self._rows], source.y[self._rows, np.newaxis]
-        self.truth = (y == np.arange(source.n_classes)) * 1.0 if source.n_classes else y
-        self.undrawn = 1 - len(self._rows) / len(source)
+    truth_is_known = False
 
-    def replicate(self, r: int) -> tuple[TrainingData, Mask]:
-        rows = generator(self._seed, _REPLICATE, r).integers(len(self._source), size=self._n_train)
-        return replace(self._source.take(rows), groups=rows), ~np.isin(self._rows, rows)
+    def __init__(self, spec: SimulationSpec, dataset: TrainingData, scenario: Scenario) -> None:
+        self._seed = spec.seed
+        self._dataset = dataset
+        self._n_train = scenario.n_train
+        rng = generator(spec.seed, _TEST_STREAM)
+        self._test_rows = np.sort(rng.choice(len(dataset), n_points(spec, dataset), replace=False))
+        self.points = dataset.values[self._test_rows]
+        y = dataset.y[self._test_rows, np.newaxis]
+        self.truth = (y == np.arange(dataset.n_classes)).astype(float) if dataset.n_classes else y
+        self.unsampled_share = 1 - len(self._test_rows) / len(dataset)
+
+    def replicate(self, index: int) -> Replicate:
+        rng = generator(self._seed, _REPLICATE_STREAM, index)
+        rows = rng.integers(len(self._dataset), size=self._n_train)
+        train = replace(self._dataset.take(rows), groups=rows)
+        return Replicate(index, train, trained_on=np.isin(self._test_rows, rows))

@@ -1,0 +1,29 @@
+import orjson
+
+from statserve.simulation.results import SimulationResult
+from tests.direct import simulate
+
+CURVE = {"kind": "function", "truth": "sin(3*x1)"}
+
+
+def test_a_term_that_does_not_apply_is_absent_and_an_undefined_one_is_null():
+    (row,) = simulate(population=CURVE, methods=[{"kind": "ols"}], replicates=2)["rows"]
+    figures = ["bias2", "variance", "noise", "test_error", "train_error"]
+    assert list(row) == ["method", "dimension", "n_train", "noise_sd", *figures, "se"]
+    assert list(row["se"]) == figures
+    assert row["se"]["variance"] is None
+
+
+def test_a_stored_result_reads_back_as_it_was_written():
+    population = {"kind": "binary", "probability": "x1^2"}
+    result = simulate(population=population, methods=[{"kind": "knn"}], replicates=3, test={"n": 4}, pointwise=True)
+    stored = orjson.dumps(result, option=orjson.OPT_SERIALIZE_NUMPY)
+    typed = SimulationResult.model_validate_json(stored)
+    assert typed.rows[0].pointwise.fits.shape == (3, 4, 2)
+    assert orjson.loads(typed.model_dump_json()) == orjson.loads(stored)
+
+
+def test_the_schema_of_a_reply_names_the_terms():
+    row = SimulationResult.model_json_schema(mode="serialization")["$defs"]["SimulationRow"]
+    assert {"bias2", "bayes_error", "se", "pointwise"} <= set(row["properties"])
+    assert "bias2" not in row["required"]
