@@ -1,12 +1,18 @@
 """Which columns are the features."""
 
+from collections import defaultdict
+
 import polars as pl
 
 from statserve.errors import InvalidInput
+from statserve.expressions.ratios import denominators
 from statserve.preprocessing.derived import Derivations
 from statserve.preprocessing.specs import ColumnSpec
+from statserve.tables.identifiers import are_codes, has_few_repeats, is_identifier, is_mostly_empty
 from statserve.tables.table import Table, find, type_of
 from statserve.values import Note, listed, quoted
+
+NAMES_LISTED = 100
 
 
 def choose_features(
@@ -14,42 +20,55 @@ def choose_features(
 ) -> tuple[list[str], list[Note]]:
     """Those asked for, or else all that can serve. `dividers` are the columns behind `test` and `cv`."""
     excluded = {find(name, derivations.names) for name in spec.exclude}
-    if spec.features is not None:
-        features = list(dict.fromkeys(find(name, derivations.names) for name in spec.features))
-        if target in derivations.behind(features):
-            raise InvalidInput(
-                "target_as_feature", f"The target {quoted(target)} cannot be a feature, or be used by one."
-            )
-        used = {*derivations.behind([*features, target, *dividers]), *excluded}
-        unused = [name for name in derivations.expressions if name not in used]
-        left_out: dict[str | None, list[str]] = {"it is derived but not listed": unused} if unused else {}
+    if spec.features is None:
+        candidates = [name for name in derivations.names if name != target and name not in excluded]
+        reasons = _reasons_to_leave_out(candidates, table, derivations, target, dividers)
     else:
-        given = {cells.name: cells for cells in table.frame.get_columns()}
-        behind_target, behind_dividers = set(derivations.behind([target])), set(derivations.behind(dividers))
-        left_out = {None: []}
-        for name in derivations.names:
-            if name == target or name in excluded:
-                continue
-            reason = _unfit(given[name], table) if name in given else None
-            if name in behind_dividers:
-                reason = "it decides the test rows or the folds"
-            if name in behind_target or (name not in given and behind_target.intersection(derivations.behind([name]))):
-                reason = "it would give the target away"
-            left_out.setdefault(reason, []).append(name)
-        features = left_out.pop(None)
-    notes = [
-        Note(code="left_out", message=f"Not a feature, as {reason}: {listed(names, 100)}. `features` can add it.")
-        for reason, names in left_out.items()
-    ]
-    if not (features := [name for name in features if name not in excluded]):
-        reasons = " ".join(note.message for note in notes) or "The dataset needs another column."
-        raise InvalidInput("no_features", f"No column is left to predict {quoted(target)} from. {reasons}")
+        candidates = _listed_features(spec.features, derivations, target)
+        used = {*derivations.behind([*candidates, target, *dividers]), *excluded}
+        reasons = {name: "it is derived but not listed" for name in derivations.expressions if name not in used}
+    features = [name for name in candidates if name not in reasons and name not in excluded]
+    notes = _notes(reasons)
+    if not features:
+        cause = " ".join(note.message for note in notes) or "The dataset needs another column."
+        raise InvalidInput("no_features", f"No column is left to predict {quoted(target)} from. {cause}")
     return features, notes
 
 
-def _unfit(cells: pl.Series, table: Table) -> str | None:
+def _listed_features(names: list[str], derivations: Derivations, target: str) -> list[str]:
+    features = list(dict.fromkeys(find(name, derivations.names) for name in names))
+    if target in derivations.behind(features):
+        raise InvalidInput("target_as_feature", f"The target {quoted(target)} cannot be a feature, or be used by one.")
+    return features
+
+
+def _reasons_to_leave_out(
+    candidates: list[str], table: Table, derivations: Derivations, target: str, dividers: list[str]
+) -> dict[str, str]:
+    columns = {cells.name: cells for cells in table.frame.get_columns()}
+    revealing = _revealing_columns(target, derivations, list(columns))
+    behind_dividers = set(derivations.behind(dividers))
+    reasons = {}
+    for name in candidates:
+        if revealing.intersection([name] if name in columns else derivations.behind([name])):
+            reasons[name] = "it would give the target away"
+        elif name in behind_dividers:
+            reasons[name] = "it decides the test rows or the folds"
+        elif name in columns and (reason := _why_unfit(columns[name], table)):
+            reasons[name] = reason
+    return reasons
+
+
+def _revealing_columns(target: str, derivations: Derivations, columns: list[str]) -> set[str]:
+    """The target and what it is computed from, less a ratio's denominator: an area does not reveal `price / area`."""
+    harmless = denominators(target, derivations.expressions, columns)
+    behind = derivations.behind([target])
+    return {name for name in behind if not (harmless and harmless.issuperset(derivations.sources([name])))}
+
+
+def _why_unfit(cells: pl.Series, table: Table) -> str | None:
     kind = type_of(cells.dtype)
-    if cells.name in table.identifiers:
+    if cells.name in table.identifiers or is_identifier(cells):
         return "it names the rows"
     if cells.name.startswith("true_"):
         return "it holds the population's truth"
@@ -57,10 +76,21 @@ def _unfit(cells: pl.Series, table: Table) -> str | None:
         return "it is a date"
     if not cells.count():
         return "it has no values"
-    if (
-        kind == "category"
-        and cells.name not in table.mixed_columns
-        and cells.drop_nulls().n_unique() > max(20, len(cells) / 2)
-    ):
+    if cells.name in table.mixed_columns:
+        # Otherwise it is a measurement with a mistake in it, which the fit will name.
+        if are_codes(cells):
+            return "it holds codes that mix letters and numbers"
+        return "it is mostly empty, and mixes words and numbers" if is_mostly_empty(cells) else None
+    if kind == "category" and has_few_repeats(cells):
         return "its text differs in most rows, like an identifier's"
     return None
+
+
+def _notes(reasons: dict[str, str]) -> list[Note]:
+    columns = defaultdict(list)
+    for name, reason in reasons.items():
+        columns[reason].append(name)
+    return [
+        Note(code="left_out", message=f"Not a feature, as {why}: {listed(names, NAMES_LISTED)}. `features` can add it.")
+        for why, names in columns.items()
+    ]
