@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from statserve.numerics.data import Data, Standardized
-from statserve.numerics.lasso import lasso
+from statserve.numerics.linear.data import Data, Standardized
+from statserve.numerics.linear.lasso import lasso
 from tests.direct import generators
 
 

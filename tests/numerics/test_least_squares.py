@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from pytest import approx
 
-from statserve.numerics.moments import moments, pooled
+from statserve.numerics.linear.moments import moments, pooled
 from tests.direct import codes, coefficients, fit, frame, generators, scores
 
 OLS = {"kind": "ols"}

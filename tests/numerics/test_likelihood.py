@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax
 
-from statserve.numerics.likelihood import Likelihood
+from statserve.numerics.glm.likelihood import Likelihood
 from tests.direct import generators
 
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from statserve.numerics.neighbors import Neighbors
+from statserve.numerics.neighbors.index import Neighbors
 from tests.direct import generators
 
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from statserve.numerics import subsets
-from statserve.numerics.data import Data, Standardized
+from statserve.numerics.linear import subsets
+from statserve.numerics.linear.data import Data, Standardized
 from tests.direct import generators
 
 

@@ -1,34 +1,60 @@
 """What a method is: a specification that can fit a whole path."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from statserve.methods.inference import Errors, Spread, Summary
+from statserve.methods.inference import Inference, coefficient_table
+from statserve.methods.intervals import PredictionVariance
 from statserve.methods.paths import LinearPath, Path, Scores
+from statserve.methods.summary import Summary
 from statserve.numerics.arrays import Floats
+from statserve.numerics.glm.families import Family, Link
+from statserve.preprocessing.design import Design, DesignShape
 from statserve.preprocessing.encoding import Encoding
-from statserve.preprocessing.sample import Design
 from statserve.settings import limits
-from statserve.values import Note, Spec, T, as_list
+from statserve.values import Label, Note, Spec, T, as_list
 
 Many = Annotated[list[T], Field(min_length=1, max_length=10_000)]
 Count = Annotated[int, Field(ge=1, le=2**53)]
-NO_GRID = np.zeros(1)  # of a method with nothing to set but its degree
+NO_GRID = np.zeros(1)  # of a method that has no hyperparameter
+
+FLOAT_BYTES = 8
+SECONDS_A_FIT = 3e-4
+SECONDS_A_BLAS_STEP = 2e-10
+SECONDS_A_VALUE = 5e-9
 
 
 @dataclass(frozen=True)
-class Findings:
-    """The fit that a model keeps, and what only that one is worth working out."""
+class Hyperparameter:
+    """A field of a method that can set its complexity."""
 
+    field: str
+    whole: bool = False
+    simpler_when_larger: bool = False
+    alias: str | None = None  # what users call it, if that is no name in Python
+
+    @property
+    def name(self) -> str:
+        return self.alias or self.field
+
+
+@dataclass(frozen=True)
+class FitSummary:
+    """The path on all training rows, the fit that a model keeps, and what only that one is worth working out."""
+
+    path: Path
     fitted: Path
-    forms: dict[str, float | None] = field(default_factory=dict)
+    complexity: dict[str, float | None] = field(default_factory=dict)  # the fit's, by every hyperparameter's name
+    path_measures: dict[str, Floats] = field(default_factory=dict)  # such as df or fraction, at each point of the path
+    estimates: Floats | None = None  # of the intercept and the named columns, (1 + p) × m
     summary: Summary = field(default_factory=Summary)
-    errors: Errors | None = None
-    spread: Spread | None = None
+    inference: Inference | None = None
+    variance: PredictionVariance | None = None
+    redundancies: Floats | None = None  # (1 + p) × r; the fit relies on [1, x]·v = 0 for each column v
     notes: list[Note] = field(default_factory=list)
 
 
@@ -37,102 +63,147 @@ class Method(Spec):
 
     kind: str
 
-    # The fields that can set the complexity, the default first, and those of them that are simpler when larger.
-    forms: ClassVar[tuple[str, ...]] = ()
-    restraints: ClassVar[tuple[str, ...]] = ()
-    counts: ClassVar[bool] = False  # whether those are whole numbers
+    hyperparameters: ClassVar[tuple[Hyperparameter, ...]] = ()  # alternatives, the default first
+    links: ClassVar[tuple[Link, ...]] = ("identity", "logistic")  # of the families that it fits
     path_type: ClassVar[type[Path]] = LinearPath
-    from_moments: ClassVar[bool] = True
-    classes_only: ClassVar[bool] = False
+    from_moments: ClassVar[bool] = True  # whether a fit reads the rows' Gram matrix, which folds can then pool
 
     @model_validator(mode="after")
-    def _one_form(self) -> Self:
-        if sum(getattr(self, form) is not None for form in self.forms) > 1:
-            raise ValueError(f"give at most one of {', '.join(map(self._public, self.forms))}")
+    def _one_hyperparameter(self) -> Self:
+        if sum(getattr(self, each.field) is not None for each in self.hyperparameters) > 1:
+            raise ValueError(f"give at most one of {', '.join(each.name for each in self.hyperparameters)}")
         return self
 
     @abstractmethod
     def fit(self, train: Design, grid: Floats) -> Path:
-        """One fit for each value of the `form`, which come simplest first."""
+        """One fit for each value of the hyperparameter, which come simplest first."""
 
-    def finish(self, train: Design, grid: Floats, i: int) -> tuple[Path, Findings]:
-        """The path on all training rows, and a closer look at its i-th fit."""
+    def fit_final(self, train: Design, grid: Floats, chosen: int) -> FitSummary:
+        """The path, with whatever the method knows of the `chosen` fit. Callers use `summarize`."""
         path = self.fit(train, grid)
-        return path, Findings(path.at(i))
+        return FitSummary(path, path.at(chosen))
+
+    def summarize(
+        self,
+        train: Design,
+        grid: Floats,
+        chosen: int,
+        *,
+        classes: list[Label] | None = None,
+        standard_errors: bool = True,
+    ) -> FitSummary:
+        """`fit_final`, with the table of coefficients. Turn `standard_errors` off where they would mislead."""
+        fit = self.fit_final(train, grid, chosen)
+        estimates = fit.estimates
+        if estimates is None and (of_path := fit.fitted.estimates(train.columns)) is not None:
+            estimates = of_path[0]
+        if estimates is None:
+            return fit
+        inference = fit.inference if standard_errors else None
+        summary, notes = coefficient_table(
+            fit.summary, train, estimates, inference, classes, intercept=self.has_intercept
+        )
+        return replace(fit, estimates=estimates, summary=summary, inference=inference, notes=fit.notes + notes)
 
     def automatic_grid(self, train: Design, smallest: int) -> Floats:
         """Values to try where none are given, for training parts of at least `smallest` rows."""
         return NO_GRID
 
-    def further(self, train: Design, smallest: int, grid: Floats, best: int) -> Floats:
+    def extend_grid(self, train: Design, smallest: int, grid: Floats, best: int) -> Floats:
         """More values to try, if the `best` is too near an edge of an automatic grid."""
         return np.empty(0)
 
-    def obstacle(self, value: float | None, n: int, p: int) -> str | None:
+    def why_infeasible(self, value: float | None, n: int, p: int) -> str | None:
         """Why this value, or an automatic grid, cannot be fitted on n rows and p columns."""
         return None
 
-    def leave_one_out(self, train: Design) -> Scores | None:
-        """The held-out scores without refitting, where a formula gives exactly the same numbers."""
+    def leave_one_out(self, train: Design, grid: Floats) -> Scores | None:
+        """Each row's scores from a fit to all the others, where a shortcut gives exactly the same numbers."""
         return None
 
-    def effort(self, n: int, p: int, n_classes: int, predictions: int) -> float:
+    def effort(self, shape: DesignShape, predictions: int) -> float:
         """Rough seconds to fit a path and predict. It sizes a simulation's batches, so it must not read a clock."""
-        return 3e-4 + (n * p * min(n, p) + 3 * min(n, p) ** 3) * 2e-10 + (n + predictions) * p * 5e-9
+        rank = min(shape.n, shape.p)
+        decomposing = (shape.n * shape.p * rank + 3 * rank**3) * SECONDS_A_BLAS_STEP
+        return SECONDS_A_FIT + decomposing + (shape.n + predictions) * shape.p * SECONDS_A_VALUE
 
-    def memory(self, n: int, p: int, n_classes: int) -> int:
-        """Rough bytes that one fit needs beyond its design matrix."""
-        return 8 * (n * n_classes + (6 * p * p if n > p else 4 * n * p))
+    def memory(self, shape: DesignShape) -> int:
+        """Rough bytes that one fit needs beyond its design matrix, in which a category is one code a row."""
+        n, p = shape.n, shape.p
+        matrices = 6 * p * p if n > p else 4 * n * p
+        return FLOAT_BYTES * (n * shape.family.n_classes + matrices + n * shape.indicators)
+
+    @classmethod
+    def fits(cls, family: Family) -> bool:
+        return family.link in cls.links
 
     @property
-    def layout(self) -> Encoding:
+    def classes_only(self) -> bool:
+        return self.links == ("logistic",)
+
+    @property
+    def has_intercept(self) -> bool:
+        return True
+
+    @property
+    def encoding(self) -> Encoding:
+        """The columns that it wants."""
         return Encoding()
 
     def variants(self) -> list[Self]:
-        """Those that need a design matrix each."""
+        """The methods that each need a path of their own."""
         return [self]
 
     @property
-    def form(self) -> str | None:
-        return next((form for form in self.forms if getattr(self, form) is not None), next(iter(self.forms), None))
+    def hyperparameter(self) -> Hyperparameter | None:
+        """The one that was set, or else the default."""
+        specified = [each for each in self.hyperparameters if getattr(self, each.field) is not None]
+        return next(iter(specified or self.hyperparameters), None)
 
     @property
-    def given(self) -> list[float] | None:
-        """The form's values as written, or None if they are left to an automatic grid."""
-        values = getattr(self, self.form) if self.form else NO_GRID.tolist()
+    def values(self) -> list[float] | None:
+        """The hyperparameter's values as written, or None if they are left to an automatic grid."""
+        if self.hyperparameter is None:
+            return [0.0]
+        values = getattr(self, self.hyperparameter.field)
         return None if values is None else list(dict.fromkeys(as_list(values)))
 
     @property
     def is_fixed(self) -> bool:
-        return self.given is not None and not any(isinstance(value, list) for value in self.__dict__.values())
+        return self.values is not None and not any(isinstance(value, list) for value in self.__dict__.values())
 
     def simplest_first(self, values: Floats | list[float]) -> Floats:
-        ordered = np.unique(np.asarray(values, dtype=float))
-        return ordered[::-1].copy() if self.form in self.restraints else ordered
+        ascending = np.unique(np.asarray(values, dtype=float))
+        descends = self.hyperparameter is not None and self.hyperparameter.simpler_when_larger
+        return ascending[::-1].copy() if descends else ascending
 
     def setting(self, value: float | None) -> dict[str, Any]:
         """The fields that tell a point of a path from the others."""
-        if not self.form:
+        hyperparameter = self.hyperparameter
+        if hyperparameter is None:
             return {}
-        return {self._public(self.form): value if value is None else int(value) if self.counts else float(value)}
-
-    def _public(self, name: str) -> str:
-        return type(self).model_fields[name].alias or name
+        if value is None:
+            return {hyperparameter.name: None}
+        return {hyperparameter.name: int(value) if hyperparameter.whole else float(value)}
 
 
 class Polynomial(Method):
     degree: Count | Many[Count] = Field(1, description="Adds each number feature's powers, but no products.")
 
     def variants(self) -> list[Self]:
-        degrees = as_list(self.degree)
-        limits().check("max_degree", max(degrees), "is the degree", "Lower it.")
+        limits().check("max_degree", self.highest_degree, "is the degree", "Lower it.")
         if not isinstance(self.degree, list):
             return [self]
-        return [self.model_copy(update={"degree": degree}) for degree in dict.fromkeys(degrees)]
+        return [self.model_copy(update={"degree": degree}) for degree in dict.fromkeys(self.degree)]
 
     @property
-    def layout(self) -> Encoding:
-        return Encoding(max(as_list(self.degree)))
+    def highest_degree(self) -> int:
+        return max(as_list(self.degree))
+
+    @property
+    def encoding(self) -> Encoding:
+        return Encoding(self.highest_degree)
 
     def setting(self, value: float | None) -> dict[str, Any]:
-        return ({"degree": self.degree} if "degree" in self.model_fields_set else {}) | super().setting(value)
+        degree = {"degree": self.degree} if "degree" in self.model_fields_set else {}
+        return degree | super().setting(value)

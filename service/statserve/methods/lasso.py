@@ -6,13 +6,13 @@ import numpy as np
 from pydantic import Field
 
 from statserve.errors import InvalidInput
-from statserve.methods.base import Findings, Many
+from statserve.methods.base import FitSummary, Hyperparameter, Many
 from statserve.methods.paths import Path
-from statserve.methods.penalised import NonNegative, Penalised, Shrinker
+from statserve.methods.penalised import LAMBDA, NonNegative, Penalised, Shrinker
 from statserve.numerics.arrays import Floats, lazy
-from statserve.numerics.lasso import GramLasso, WorkingSetLasso, lasso
-from statserve.numerics.logistic import LogisticLasso
-from statserve.preprocessing.sample import Design
+from statserve.numerics.glm.logistic import LogisticLasso
+from statserve.numerics.linear.lasso import GramLasso, WorkingSetLasso, lasso
+from statserve.preprocessing.design import Design
 
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 
@@ -58,38 +58,44 @@ class Lasso(Penalised):
     bound: NonNegative | Many[NonNegative] | None = Field(None, description="t in Σ|β| ≤ t.")
     fraction: Share | Many[Share] | None = Field(None, description="`bound` over its value with no penalty.")
 
-    forms: ClassVar[tuple[str, ...]] = ("penalty", "bound", "fraction")
+    hyperparameters: ClassVar[tuple[Hyperparameter, ...]] = (
+        LAMBDA,
+        Hyperparameter("bound"),
+        Hyperparameter("fraction"),
+    )
 
     def shrinker(self, train: Design) -> Shrinker:
-        return _Absolutes(train, train.scaled(self.intercept, self.standardize))
+        return _Absolutes(train, train.standardized(intercept=self.intercept, unit_sd=self.standardize))
 
     def automatic_grid(self, train: Design, smallest: int) -> Floats:
         shrinker = self.shrinker(train)
         if shrinker.trivial:
             return np.ones(1)
-        if train.n_classes or smallest <= train.p:
+        if train.family.n_classes or smallest <= train.p:
             return shrinker.typical * np.geomspace(
-                1, 1e-3 if smallest > train.p else 1e-2, 60 if train.n_classes else 100
+                1, 1e-3 if smallest > train.p else 1e-2, 60 if train.family.n_classes else 100
             )
         # Correlated columns may lower the error only near least squares, so a few long steps go all the way there.
         tail = np.geomspace(1e-3, 1e-10 * self._lateness(train), 11)[1:]
         return shrinker.typical * np.concatenate([np.geomspace(1, 1e-3, 90), tail])
 
     def floor(self, train: Design, grid: Floats) -> float:
-        return float(grid[0]) * self._lateness(train) * (1e4 if train.n_classes or not train.data.tall else 10)
+        return float(grid[0]) * self._lateness(train) * (1e4 if train.family.n_classes or not train.data.tall else 10)
 
     def _lateness(self, train: Design) -> float:
         """A column in small units enters the path that much later."""
-        norms = train.scaled(self.intercept, self.standardize).norms[: -train.data.Y.shape[1]]
+        norms = train.standardized(intercept=self.intercept, unit_sd=self.standardize).norms[: -train.data.Y.shape[1]]
         return float(norms.min() / norms.max())
 
-    def obstacle(self, value: float | None, n: int, p: int) -> str | None:
-        if self.form == "fraction" and p > n - self.intercept:
+    def why_infeasible(self, value: float | None, n: int, p: int) -> str | None:
+        if self.setting(None).popitem()[0] == "fraction" and p > n - self.intercept:
             return (
                 f"fraction needs a unique unpenalised fit, which {n:,} rows of {p:,} columns lack; give lambda or bound"
             )
         return None
 
-    def describe(self, shrinker: Shrinker, penalty: float, B: Floats, fitted: Path) -> Findings:
+    def describe(self, shrinker: Shrinker, penalty: float, B: Floats, fitted: Path) -> FitSummary:
         bound, free = shrinker.size(B), shrinker.free_size
-        return Findings(fitted, {"lambda": penalty, "bound": bound, "fraction": bound / free if free else None})
+        return FitSummary(
+            fitted, fitted, {"lambda": penalty, "bound": bound, "fraction": bound / free if free else None}
+        )

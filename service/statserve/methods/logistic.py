@@ -5,16 +5,18 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.methods.base import Findings, Polynomial
-from statserve.methods.inference import Errors, Summary, inflation, lengths, whitener
+from statserve.methods.base import FitSummary, Polynomial
+from statserve.methods.inference import Inference, inflation, lengths, whitener
 from statserve.methods.ols import set_aside
-from statserve.methods.paths import LinearPath, Path
+from statserve.methods.paths import LinearPath
+from statserve.methods.summary import Summary
 from statserve.numerics.arrays import Floats, Mask, lazy
-from statserve.numerics.data import Standardized
-from statserve.numerics.least_squares import factor, solve
-from statserve.numerics.logistic import maximum_likelihood
+from statserve.numerics.glm.families import Link
+from statserve.numerics.glm.logistic import maximum_likelihood
+from statserve.numerics.linear.data import Standardized
+from statserve.numerics.linear.least_squares import factor, solve
+from statserve.preprocessing.design import Design, DesignShape
 from statserve.preprocessing.encoding import Encoding
-from statserve.preprocessing.sample import Design
 from statserve.values import Note, listed
 
 NEVER = -1e300  # the score of a class that the training rows lack
@@ -24,7 +26,7 @@ class Present:
     """The classes that occur in some training rows, which in a fold or a replicate may not be all of them."""
 
     def __init__(self, train: Design) -> None:
-        self._n_classes = train.n_classes
+        self._n_classes = train.family.n_classes
         labels = train.y.astype(np.int64)
         self.counts = np.bincount(labels)
         self.classes = np.flatnonzero(self.counts)
@@ -71,14 +73,14 @@ class Unpenalised:
     def refuse_separation(self) -> list[Note]:
         """Completely separated classes have no fit. Partly separated ones have one for the other terms."""
         train = self._train
-        names = [term for term, row in zip(train.encoding.terms, self.drifting[1:], strict=True) if row.any()]
+        names = [term for term, row in zip(train.columns.names, self.drifting[1:], strict=True) if row.any()]
         if self.estimate.separated:
             low, high = (
-                np.array([extreme(train.X[train.y == k], axis=0) for k in np.unique(train.y)])
+                np.array([extreme(train.X.dense()[train.y == k], axis=0) for k in np.unique(train.y)])
                 for extreme in (np.min, np.max)
             )
             alone = (np.sort(low, axis=0)[1:] > np.sort(high, axis=0)[:-1]).all(axis=0)
-            names = [train.encoding.terms[j] for j in np.flatnonzero(alone)] or names
+            names = [train.columns.names[j] for j in np.flatnonzero(alone)] or names
             raise InvalidInput(
                 "separated_classes",
                 f"The classes are completely separated by {listed(names)}, so the coefficients would be infinite."
@@ -96,28 +98,28 @@ class Logistic(Polynomial):
 
     kind: Literal["logistic"]
 
-    classes_only: ClassVar[bool] = True
+    links: ClassVar[tuple[Link, ...]] = ("logistic",)
 
     @property
-    def layout(self) -> Encoding:
-        degree = super().layout.degree
+    def encoding(self) -> Encoding:
+        degree = self.highest_degree
         return Encoding(degree, centred=degree > 1)
 
     def fit(self, train: Design, grid: Floats) -> LinearPath:
         return _fit(train)[0]
 
-    def finish(self, train: Design, grid: Floats, i: int) -> tuple[Path, Findings]:
+    def fit_final(self, train: Design, grid: Floats, chosen: int) -> FitSummary:
         path, fit, present = _fit(train)
         if fit is None:
-            return path, Findings(path)
-        scaled, estimate = train.scaled(), fit.estimate
+            return FitSummary(path, path)
+        scaled, estimate = train.standardized(), fit.estimate
         notes = set_aside(train, scaled, fit.found.kept) + fit.refuse_separation()
         m, d = estimate.theta.shape
         std_errors = np.full((train.p + 1, path.intercepts.shape[1]), np.nan)
         for output, root in enumerate(estimate.root.reshape(m, d, m * d)):
             levels, B = fit.on_scaled(root.T)
             coefficients = scaled.in_units(B[np.newaxis], levels[np.newaxis])[1][0]
-            found = lengths(train.encoding, levels, coefficients, scaled.centre[: train.p])
+            found = lengths(train.columns, levels, coefficients, scaled.centre[: train.p])
             std_errors[:, output - m] = np.where(fit.drifting[:, output], np.nan, found)
         summary = Summary(
             df_residual=train.n * m - m * d,
@@ -125,14 +127,16 @@ class Logistic(Polynomial):
             null_deviance=-2 * float(present.counts @ np.log(present.counts / train.n)),
             aic=estimate.deviance + 2 * m * d,
         )
-        errors = Errors(std_errors, inflation(train.encoding, scaled, whitener(scaled, fit.found)))
-        return path, Findings(path, summary=summary, errors=errors, notes=notes)
+        errors = Inference(std_errors, inflation(train.columns, scaled, whitener(scaled, fit.found)))
+        return FitSummary(path, path, summary=summary, inference=errors, notes=notes)
 
-    def effort(self, n: int, p: int, n_classes: int, predictions: int) -> float:
-        return 8 * super().effort(n, p * max(n_classes - 1, 1), n_classes, predictions)
+    def effort(self, shape: DesignShape, predictions: int) -> float:
+        n, p, n_classes = shape.n, shape.p, shape.family.n_classes
+        return 8 * super().effort(DesignShape(n, p * max(n_classes - 1, 1), shape.family), predictions)
 
-    def memory(self, n: int, p: int, n_classes: int) -> int:
-        return newton_memory(n, min(n, p), n_classes - 1) + super().memory(n, p, n_classes)
+    def memory(self, shape: DesignShape) -> int:
+        n, p, n_classes = shape.n, shape.p, shape.family.n_classes
+        return newton_memory(n, min(n, p), n_classes - 1) + super().memory(shape)
 
 
 def newton_memory(n: int, p: int, outputs: int) -> int:
@@ -140,7 +144,7 @@ def newton_memory(n: int, p: int, outputs: int) -> int:
 
 
 def _fit(train: Design) -> tuple[LinearPath, Unpenalised | None, Present]:
-    scaled, present = train.scaled(), Present(train)
+    scaled, present = train.standardized(), Present(train)
     if len(present.classes) < 2:
         return present.path(scaled, np.zeros((1, 0)), np.zeros((1, scaled.q, 0))), None, present
     fit = Unpenalised(train, scaled, present)

@@ -5,14 +5,16 @@ from typing import Any, Literal
 import numpy as np
 from scipy import special
 
-from statserve.methods.base import Findings, Polynomial
-from statserve.methods.inference import Errors, Spread, Summary, inflation, lengths, whitener
-from statserve.methods.paths import LinearPath, Path, Scores
+from statserve.methods.base import FitSummary, Polynomial
+from statserve.methods.inference import Inference, inflation, lengths, whitener
+from statserve.methods.intervals import PredictionVariance
+from statserve.methods.paths import LinearPath, Scores
+from statserve.methods.summary import Summary
 from statserve.numerics.arrays import Floats, Ints
-from statserve.numerics.data import Standardized
-from statserve.numerics.least_squares import factor, least_squares, refined
+from statserve.numerics.linear.data import Standardized
+from statserve.numerics.linear.least_squares import factor, least_squares, refined
+from statserve.preprocessing.design import Design
 from statserve.preprocessing.encoding import Encoding
-from statserve.preprocessing.sample import Design
 from statserve.values import Note, defined, listed
 
 
@@ -23,16 +25,20 @@ class Ols(Polynomial):
     intercept: bool = True
 
     @property
-    def layout(self) -> Encoding:
-        degree = super().layout.degree
+    def has_intercept(self) -> bool:
+        return self.intercept
+
+    @property
+    def encoding(self) -> Encoding:
+        degree = self.highest_degree
         return Encoding(degree, centred=self.intercept and degree > 1, intercept=self.intercept)
 
     def fit(self, train: Design, grid: Floats) -> LinearPath:
-        scaled = train.scaled(self.intercept)
+        scaled = train.standardized(intercept=self.intercept)
         return squares_path(train, scaled, least_squares(scaled, factor(scaled))[np.newaxis])
 
-    def finish(self, train: Design, grid: Floats, i: int) -> tuple[Path, Findings]:
-        scaled = train.scaled(self.intercept)
+    def fit_final(self, train: Design, grid: Floats, chosen: int) -> FitSummary:
+        scaled = train.standardized(intercept=self.intercept)
         found = factor(scaled)
         path = squares_path(train, scaled, least_squares(scaled, found)[np.newaxis])
         intercepts, coefficients = path.intercepts[0], path.coefficients[0]
@@ -41,28 +47,30 @@ class Ols(Polynomial):
         notes = set_aside(train, scaled, found.kept)
         n, p, df = train.n, train.p, train.n - len(found.kept) - self.intercept
         if not df:
-            return path, Findings(path, summary=Summary(df_residual=0), notes=notes)
+            return FitSummary(path, path, summary=Summary(df_residual=0), notes=notes)
 
         rss = ((train.data.Y - intercepts - train.X @ coefficients) ** 2).sum(axis=0)
         sd, W, centre = np.sqrt(rss / df), whitener(scaled, found), scaled.centre[:p]
         root = np.pad(W, ((0, 0), (1, 0)))
         levels = np.eye(1, root.shape[1])[0] * self.intercept / np.sqrt(n)
-        errors = Errors(
-            np.outer(lengths(train.encoding, levels, root, centre), sd), inflation(train.encoding, scaled, W), df
+        errors = Inference(
+            np.outer(lengths(train.columns, levels, root, centre), sd), inflation(train.columns, scaled, W), df
         )
-        if train.n_classes:
-            return path, Findings(path, summary=Summary(df_residual=df), errors=errors, notes=notes)
+        if train.family.n_classes:
+            return FitSummary(path, path, summary=Summary(df_residual=df), inference=errors, notes=notes)
         total = scaled.norms[-1] ** 2 if train.data.moments.varies[-1] or not self.intercept else np.float64(0)
         summary = _summary(rss[0], total, n, len(found.kept), df)
-        spread = Spread(centre, W, self.intercept / n, float(sd[0]), df)
-        return path, Findings(path, summary=summary, errors=errors, spread=spread, notes=notes)
+        spread = PredictionVariance(centre, W, self.intercept / n, float(sd[0]), df)
+        return FitSummary(path, path, summary=summary, inference=errors, variance=spread, notes=notes)
 
-    def leave_one_out(self, train: Design) -> Scores | None:
+    def leave_one_out(self, train: Design, grid: Floats) -> Scores | None:
         """Leaving a row out divides its residual by 1 − leverage."""
-        if train.n_classes or not train.data.tall:
+        if train.family.n_classes or not train.data.tall:
             return None
-        scaled = train.scaled(self.intercept)
-        spread = Spread(scaled.centre[:-1], whitener(scaled, factor(scaled)), self.intercept / train.n, 1, 1)
+        scaled = train.standardized(intercept=self.intercept)
+        spread = PredictionVariance(
+            scaled.centre[:-1], whitener(scaled, factor(scaled)), self.intercept / train.n, 1, 1
+        )
         room = 1 - spread.leverage(train.X)
         if room.min() < 1e-5:
             return None
@@ -72,12 +80,12 @@ class Ols(Polynomial):
 
 def squares_path(train: Design, scaled: Standardized, B: Floats) -> LinearPath:
     """The path of least-squares coefficients B on the scaled columns."""
-    return LinearPath(*scaled.in_units(B), train.n_classes, "simplex" if train.n_classes else "identity")
+    return LinearPath(*scaled.in_units(B), train.family.n_classes, "simplex" if train.family.n_classes else "identity")
 
 
 def set_aside(train: Design, scaled: Standardized, kept: Ints | None = None) -> list[Note]:
     """Notes on the columns that are constant, and on those that vary but are not among the `kept`."""
-    terms = np.array(train.encoding.terms, dtype=object)
+    terms = np.array(train.columns.names, dtype=object)
     causes: dict[str, tuple[str, Any]] = {
         "constant_columns": ("constant", np.delete(terms, scaled.live)),
         "redundant_columns": (

@@ -2,22 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Annotated, ClassVar
+from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from statserve.methods.base import Findings, Many, Polynomial
+from statserve.methods.base import FitSummary, Hyperparameter, Many, Polynomial
 from statserve.methods.logistic import Present, Unpenalised, newton_memory
 from statserve.methods.ols import set_aside, squares_path
 from statserve.methods.paths import LinearPath, Path
 from statserve.numerics.arrays import Floats, lazy
-from statserve.numerics.data import Standardized
-from statserve.numerics.least_squares import QR, factor, least_squares
+from statserve.numerics.linear.data import Standardized
+from statserve.numerics.linear.least_squares import QR, factor, least_squares
+from statserve.preprocessing.design import Design, DesignShape
 from statserve.preprocessing.encoding import Encoding
-from statserve.preprocessing.sample import Design
 
 NonNegative = Annotated[float, Field(ge=0, le=1e300, strict=True)]
+LAMBDA = Hyperparameter("penalty", simpler_when_larger=True, alias="lambda")
 
 
 class Shrinker(ABC):
@@ -25,7 +27,7 @@ class Shrinker(ABC):
 
     def __init__(self, train: Design, scaled: Standardized) -> None:
         self.train, self.scaled = train, scaled
-        self.present = Present(train) if train.n_classes else None
+        self.present = Present(train) if train.family.n_classes else None
 
     @property
     @abstractmethod
@@ -119,35 +121,37 @@ class Penalised(Polynomial):
     standardize: bool = Field(True, description="Penalise the coefficients of columns scaled to unit sd.")
     intercept: bool = True
 
-    restraints: ClassVar[tuple[str, ...]] = ("penalty",)
+    @property
+    def has_intercept(self) -> bool:
+        return self.intercept
 
     @abstractmethod
     def shrinker(self, train: Design) -> Shrinker: ...
 
     @abstractmethod
-    def describe(self, shrinker: Shrinker, penalty: float, B: Floats, fitted: Path) -> Findings:
+    def describe(self, shrinker: Shrinker, penalty: float, B: Floats, fitted: Path) -> FitSummary:
         """Every form of the complexity of one fit."""
 
     @property
-    def layout(self) -> Encoding:
-        return Encoding(super().layout.degree, all_levels=True, intercept=self.intercept)
+    def encoding(self) -> Encoding:
+        return Encoding(self.highest_degree, all_levels=True, intercept=self.intercept)
 
     def fit(self, train: Design, grid: Floats) -> LinearPath:
         shrinker = self.shrinker(train)
         return shrinker.path(*shrinker.fits(self._penalties(shrinker, grid)))
 
-    def finish(self, train: Design, grid: Floats, i: int) -> tuple[Path, Findings]:
+    def fit_final(self, train: Design, grid: Floats, chosen: int) -> FitSummary:
         shrinker = self.shrinker(train)
         penalties = self._penalties(shrinker, grid)
         levels, B = shrinker.fits(penalties)
         path = shrinker.path(levels, B)
-        findings = self.describe(shrinker, float(penalties[i]), B[i], path.at(i))
-        findings.notes.extend(set_aside(train, shrinker.scaled, None if penalties[i] else shrinker.found.kept))
-        if not penalties[i] and shrinker.likelihood:
+        findings = self.describe(shrinker, float(penalties[chosen]), B[chosen], path.at(chosen))
+        findings.notes.extend(set_aside(train, shrinker.scaled, None if penalties[chosen] else shrinker.found.kept))
+        if not penalties[chosen] and shrinker.likelihood:
             findings.notes.extend(shrinker.likelihood.refuse_separation())
-        return path, findings
+        return replace(findings, path=path)
 
-    def further(self, train: Design, smallest: int, grid: Floats, best: int) -> Floats:
+    def extend_grid(self, train: Design, smallest: int, grid: Floats, best: int) -> Floats:
         if best < len(grid) - 2 or len(grid) < 3 or grid[-1] < 1e-9 * self.floor(train, grid):
             return np.empty(0)
         return np.asarray(grid[-1] * np.geomspace(1, 0.02, 16)[1:])
@@ -156,18 +160,23 @@ class Penalised(Polynomial):
         """The scale against which a λ is too small to be worth trying."""
         return float(grid[0])
 
-    def effort(self, n: int, p: int, n_classes: int, predictions: int) -> float:
-        fits = len(self.given or range(100))
-        one = super().effort(n, p * max(n_classes - 1, 1), n_classes, predictions)
+    def effort(self, shape: DesignShape, predictions: int) -> float:
+        n, p, n_classes = shape.n, shape.p, shape.family.n_classes
+        fits = len(self.values or range(100))
+        one = super().effort(DesignShape(n, p * max(n_classes - 1, 1), shape.family), predictions)
         return one * (4 + 2 * fits) if n_classes else one + fits * (1e-5 + (n + predictions) * 4e-9)
 
-    def memory(self, n: int, p: int, n_classes: int) -> int:
+    def memory(self, shape: DesignShape) -> int:
+        n, p, n_classes = shape.n, shape.p, shape.family.n_classes
         outputs = n_classes if n_classes > 2 else 1
-        path = 32 * len(self.given or range(150)) * p * outputs
-        return super().memory(n, p, n_classes) + path + (newton_memory(n, min(2 * n, p), outputs) if n_classes else 0)
+        path = 32 * len(self.values or range(150)) * p * outputs
+        return super().memory(shape) + path + (newton_memory(n, min(2 * n, p), outputs) if n_classes else 0)
 
     def _penalties(self, shrinker: Shrinker, grid: Floats) -> Floats:
-        if self.form == "penalty":
+        if self.setting(None).popitem()[0] == "lambda":
             return grid
-        found = [0.0 if shrinker.trivial else shrinker.penalty_for(self.form or "", value) for value in grid]
+        found = [
+            0.0 if shrinker.trivial else shrinker.penalty_for(self.setting(None).popitem()[0] or "", value)
+            for value in grid
+        ]
         return np.minimum.accumulate(found)

@@ -6,12 +6,12 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from statserve.methods.base import Many, Method
+from statserve.methods.base import Hyperparameter, Many, Method
 from statserve.methods.ols import squares_path
 from statserve.methods.paths import LinearPath
-from statserve.numerics import subsets
 from statserve.numerics.arrays import Floats
-from statserve.preprocessing.sample import Design
+from statserve.numerics.linear import subsets
+from statserve.preprocessing.design import Design, DesignShape
 from statserve.settings import limits
 
 Size = Annotated[int, Field(ge=0, le=2**53)]
@@ -24,11 +24,10 @@ class Subset(Method):
     size: Size | Many[Size] | None = Field(None, description="How many encoded columns to keep.")
     search: Literal["best", "forward", "backward"] = "best"
 
-    forms: ClassVar[tuple[str, ...]] = ("size",)
-    counts: ClassVar[bool] = True
+    hyperparameters: ClassVar[tuple[Hyperparameter, ...]] = (Hyperparameter("size", whole=True),)
 
     def fit(self, train: Design, grid: Floats) -> LinearPath:
-        scaled, sizes = train.scaled(), grid.astype(np.int64)
+        scaled, sizes = train.standardized(), grid.astype(np.int64)
         if self.search == "best":
             chosen = subsets.best(scaled, sizes)
             B = np.concatenate([subsets.nested_fits(scaled, columns, np.array([len(columns)])) for columns in chosen])
@@ -41,11 +40,11 @@ class Subset(Method):
         most = min(train.p, smallest - 1)
         return np.arange((min(most, 50) if self.search == "forward" else most) + 1.0)
 
-    def further(self, train: Design, smallest: int, grid: Floats, best: int) -> Floats:
+    def extend_grid(self, train: Design, smallest: int, grid: Floats, best: int) -> Floats:
         most = min(train.p, smallest - 1, 3 * grid[-1]) if grid[best] > 0.6 * grid[-1] else 0
         return np.arange(grid[-1] + 1, most + 1)
 
-    def obstacle(self, value: float | None, n: int, p: int) -> str | None:
+    def why_infeasible(self, value: float | None, n: int, p: int) -> str | None:
         if value is not None and value > min(p, n - 1):
             return f"size is {value:,.0f}, but {n:,} rows of {p:,} encoded columns allow at most {min(p, n - 1):,}"
         if self.search == "backward" and p >= n:
@@ -61,11 +60,13 @@ class Subset(Method):
                 )
         return None
 
-    def effort(self, n: int, p: int, n_classes: int, predictions: int) -> float:
+    def effort(self, shape: DesignShape, predictions: int) -> float:
+        n, p = shape.n, shape.p
         search = 1e-6 * 1.35 ** min(p, 40) if self.search == "best" else 0
-        return super().effort(n, p, n_classes, predictions) + 1e-4 * min(n, p) + search
+        return super().effort(shape, predictions) + 1e-4 * min(n, p) + search
 
-    def memory(self, n: int, p: int, n_classes: int) -> int:
-        depth = int(max(self.given or [min(n, p)]))
+    def memory(self, shape: DesignShape) -> int:
+        n, p, n_classes = shape.n, shape.p, shape.family.n_classes
+        depth = int(max(self.values or [min(n, p)]))
         search = 8 * p * p * depth if self.search == "best" and depth > 1 else 0
-        return super().memory(n, p, n_classes) + search + 32 * p * len(self.given or range(depth)) * max(n_classes, 1)
+        return super().memory(shape) + search + 32 * p * len(self.values or range(depth)) * max(n_classes, 1)

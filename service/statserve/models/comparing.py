@@ -15,7 +15,8 @@ from statserve.models.model import score
 from statserve.models.preparing import Prepared, memory_needed, prepare
 from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import lazy
-from statserve.preprocessing.sample import Design, TrainingData
+from statserve.preprocessing.encoding import Preprocessor
+from statserve.preprocessing.sample import TrainingData
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks
 from statserve.selection.folds import Folds, divide
@@ -83,11 +84,9 @@ class Comparison:
             sums = []
             for fold in folds:
                 checkpoint()
-                design, path = self._fitted(method, sample.take(self.folds.training(fold)))
+                preprocessor, path = self._fitted(method, sample.take(self.folds.training(fold)))
                 rows = self.folds.rows(fold)
-                sums.append(
-                    float(scorer.losses(score(design.encoding, path, sample.values[rows]), sample.y[rows]).sum())
-                )
+                sums.append(float(scorer.losses(score(preprocessor, path, sample.values[rows]), sample.y[rows]).sum()))
         except InvalidInput as refusal:
             return refusal
         return sums
@@ -101,18 +100,18 @@ class Comparison:
         targets, counts = np.unique(sample.y[self.folds.rows(fold)], return_counts=True)
         return float(counts @ self.prepared.scorer.losses(Scores(np.tile(guess, (len(targets), 1, 1))), targets)[:, 0])
 
-    def _fitted(self, method: Method, sample: TrainingData) -> tuple[Design, Path]:
+    def _fitted(self, method: Method, sample: TrainingData) -> tuple[Preprocessor, Path]:
         if method.is_fixed:
             check(method, sample, None)
         variant, value, design = settle(method, sample, self.prepared.scorer)
-        return design, variant.fit(design, np.array([value]))
+        return sample.preprocessed(variant.encoding)[0], variant.fit(design, np.array([value]))
 
     def _whole(self, method: Method) -> dict[str, Any]:
         variant, value, design = settle(method, self.prepared.train, self.prepared.scorer)
-        fitted = variant.finish(design, np.array([value], dtype=float), 0)[1].fitted
+        fitted = variant.fit_final(design, np.array([value], dtype=float), 0).fitted
         figures: dict[str, Any] = {"method": method.model_dump(exclude_unset=True) | variant.setting(value)}
         if test := self.prepared.test:
-            scores = score(design.encoding, fitted, test.values)
+            scores = score(self.prepared.train.preprocessed(variant.encoding)[0], fitted, test.values)
             figures["test"] = measure(scores, test.y, test.classes, self.prepared.scorer.costs).model_dump()
         return figures
 

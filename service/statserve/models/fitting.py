@@ -8,10 +8,8 @@ import polars as pl
 from pydantic import Field
 
 from statserve.methods import AnyMethod
-from statserve.methods.base import Findings, Method
-from statserve.methods.inference import INTERCEPT, terms
-from statserve.methods.knn import NeighborPath
-from statserve.methods.paths import LinearPath, Path, Scores
+from statserve.methods.base import FitSummary, Method
+from statserve.methods.paths import Path, Scores
 from statserve.models import cautions
 from statserve.models.model import (
     Assessment,
@@ -27,7 +25,9 @@ from statserve.models.model import (
 from statserve.models.preparing import Prepared, prepare
 from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import Floats, Ints
-from statserve.preprocessing.sample import Design, TrainingData
+from statserve.preprocessing.design import Design
+from statserve.preprocessing.encoding import Preprocessor
+from statserve.preprocessing.sample import TrainingData
 from statserve.selection.metrics import Metrics, measure
 from statserve.selection.tuning import Curve, Tuning, check, tune
 from statserve.tables.table import Table, match, type_of
@@ -48,8 +48,9 @@ class FitSpec(TrainingSpec):
 class _Fit:
     method: Method
     value: float
+    preprocessor: Preprocessor
     design: Design
-    findings: Findings
+    findings: FitSummary
     legs: list[PathSummary]
     tuning: Tuning | None
 
@@ -59,7 +60,7 @@ def fit_model(model_id: str, table: Table, spec: FitSpec, test_table: Table | No
     fit = _fit(spec, prepared)
     test, shown = None, None
     if rows := prepared.test:
-        scores = score(fit.design.encoding, fit.findings.fitted, rows.values)
+        scores = score(fit.preprocessor, fit.findings.fitted, rows.values)
         test, shown = measure(scores, rows.y, rows.classes, prepared.scorer.costs), (scores, rows.y)
     notes = prepared.notes
     if spec.test and spec.test.refit:
@@ -76,39 +77,37 @@ def _fit(spec: FitSpec, prepared: Prepared) -> _Fit:
     sample = prepared.train
     if method.is_fixed and spec.cv is None:
         check(method, sample, None)
-        grid, design = method.simplest_first(method.given or []), sample.design(method.layout)
-        path, findings = method.finish(design, grid, 0)
-        return _Fit(method, grid[0], design, findings, [_leg(method, grid, design, path, None, 0)], None)
+        grid = method.simplest_first(method.values or [])
+        preprocessor, design = sample.preprocessed(method.encoding)
+        findings = method.summarize(design, grid, 0, classes=prepared.schema.classes)
+        return _Fit(
+            method, grid[0], preprocessor, design, findings, [_leg(method, grid, design, findings.path, None, 0)], None
+        )
     tuning = tune(method, sample, prepared.scorer)
     chosen, design = tuning.curve, tuning.split.whole
-    path, findings = chosen.method.finish(design, chosen.grid, tuning.index)
+    findings = chosen.method.summarize(design, chosen.grid, tuning.index, classes=prepared.schema.classes)
     legs = []
     for curve in tuning.curves:
         if curve is chosen:
-            legs.append(_leg(curve.method, curve.grid, design, path, curve, tuning.index))
+            legs.append(_leg(curve.method, curve.grid, design, findings.path, curve, tuning.index))
         else:
-            other = sample.design(curve.method.layout)
+            other = sample.design(curve.method.encoding)
             legs.append(_leg(curve.method, curve.grid, other, curve.method.fit(other, curve.grid), curve, None))
-    return _Fit(chosen.method, chosen.grid[tuning.index], design, findings, legs, tuning)
+    return _Fit(chosen.method, chosen.grid[tuning.index], tuning.split.preprocessor, design, findings, legs, tuning)
 
 
 def _leg(
     method: Method, grid: Floats, design: Design, path: Path, curve: Curve | None, chosen: int | None
 ) -> PathSummary:
     estimates = scales = None
-    if isinstance(path, LinearPath):
-        estimates, scales = np.nan_to_num(_estimates(design, path)), design.data.moments.sd[: design.p]
+    if (linear := path.estimates(design.columns)) is not None:
+        estimates, scales = np.nan_to_num(linear), design.data.moments.sd[: design.p]
     unknown = np.full(len(grid), np.nan)
     errors, spreads = (curve.errors, curve.standard_errors) if curve else (unknown, unknown)
     settings = [method.setting(value) for value in grid]
     return PathSummary(
-        settings, design.encoding.terms, estimates, scales, [*map(defined, errors)], [*map(defined, spreads)], chosen
+        settings, design.columns.names, estimates, scales, [*map(defined, errors)], [*map(defined, spreads)], chosen
     )
-
-
-def _estimates(design: Design, path: LinearPath) -> Floats:
-    intercepts, coefficients = design.encoding.uncentred(path.intercepts, path.coefficients)
-    return np.concatenate([intercepts[:, np.newaxis], coefficients], axis=1)
 
 
 def _assemble(
@@ -124,8 +123,9 @@ def _assemble(
     notes = notes + findings.notes
 
     X, y = design.X, design.y
-    if isinstance(fitted, NeighborPath) and len(y) > KNN_TRAINING_ROWS:
-        X, y = (each[_some(len(y), KNN_TRAINING_ROWS)] for each in (X, y))
+    if fitted.neighbors and len(y) > KNN_TRAINING_ROWS:
+        some = _some(len(y), KNN_TRAINING_ROWS)
+        X, y = X.take(some), y[some]
         message = f"The training metrics are those of {KNN_TRAINING_ROWS:,} rows, drawn with seed 0."
         notes.append(Note(code="sampled_training_metrics", message=message))
     train_scores = fitted.predict(X)
@@ -137,21 +137,17 @@ def _assemble(
             _cv_metrics(fit.tuning, *held_out, prepared),
             _plot_sample("cross-validated", *held_out, sample),
         )
-        residuals = None if schema.classes or findings.spread else _conformal_scores(*held_out)
+        residuals = None if schema.classes or findings.variance else _conformal_scores(*held_out)
         notes += cautions.of_tuning(fit.tuning, tested=test is not None)
     metrics = Assessment(train=measure(train_scores, y, schema.classes, costs), test=test, cv=cv)
-    leaks = cautions.of_leaks(metrics, honest_training=isinstance(fitted, LinearPath) and design.n > design.p + 1)
-    notes += leaks or (cautions.of_spread(plot_sample) if findings.spread or residuals is not None else [])
+    leaks = cautions.of_leaks(metrics, honest_training=findings.estimates is not None and design.n > design.p + 1)
+    notes += leaks or (cautions.of_spread(plot_sample) if findings.variance or residuals is not None else [])
     if test_scores:
         plot_sample = _plot_sample("test", *test_scores, sample)
 
     summary, intercept, coefficients = findings.summary, None, None
-    if isinstance(fitted, LinearPath):
-        estimates, names = _estimates(design, fitted)[0], design.encoding.terms
-        intercept, coefficients = named(names, estimates, schema.classes)
-        names = [INTERCEPT, *names] if getattr(fit.method, "intercept", True) else names
-        labels = schema.classes if sample.n_classes > 2 else None
-        summary = summary.model_copy(update={"terms": terms(names, estimates, labels, findings.errors)})
+    if findings.estimates is not None:
+        intercept, coefficients = named(design.columns.names, findings.estimates, schema.classes)
     info = ModelInfo(
         id="",
         created_at=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -161,7 +157,7 @@ def _assemble(
         features=schema.names,
         inputs=schema.inputs,
         classes=schema.classes,
-        method=fit.method.model_dump(exclude_none=True) | fit.method.setting(fit.value) | findings.forms,
+        method=fit.method.model_dump(exclude_none=True) | fit.method.setting(fit.value) | findings.complexity,
         n_train=len(sample),
         intercept=intercept,
         coefficients=coefficients,
@@ -169,9 +165,19 @@ def _assemble(
         metrics=metrics,
         notes=notes,
     )
-    rows = prepared.rows.astype(float) if isinstance(fitted, NeighborPath) else None
+    rows = prepared.rows.astype(float) if fitted.neighbors else None
     return Model(
-        info, schema, design.encoding, fitted, costs, summary, fit.legs, findings.spread, residuals, rows, plot_sample
+        info,
+        schema,
+        fit.preprocessor,
+        fitted,
+        costs,
+        summary,
+        fit.legs,
+        findings.variance,
+        residuals,
+        rows,
+        plot_sample,
     )
 
 

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 import numpy as np
 from pydantic import Field
 
-from statserve.methods.inference import Spread, Summary
+from statserve.methods.intervals import PredictionVariance
 from statserve.methods.paths import Path, Scores, stacked
+from statserve.methods.summary import Summary
 from statserve.numerics.arrays import Floats, lazy
 from statserve.preprocessing.encoding import Preprocessor
 from statserve.preprocessing.lean import LeanReader
@@ -105,7 +106,7 @@ class Model(Generic[P]):
     costs: Stored | None
     summary: Summary
     legs: list[PathSummary]
-    spread: Spread | None
+    spread: PredictionVariance | None
     residuals: Stored | None  # sorted absolute out-of-fold residuals, for conformal intervals
     rows: Stored | None  # the dataset's row behind each of a KNN's training rows
     plot_sample: Annotated[PlotSample, Field(alias="glimpse")]
@@ -173,7 +174,10 @@ class Model(Generic[P]):
         self.fitted.check(p, K)
         require(self.costs is None or self.costs.shape == (K, K) != (0, 0), "its costs do not fit its classes")
         require(self.residuals is None or (self.residuals.ndim == 1 and not K), "its residuals are amiss")
-        require(_shape(self.rows) == _shape(getattr(self.fitted, "y", None)), "its row numbers do not fit")
+        require(
+            _shape(self.rows) == _shape(self.fitted.neighbors.y if self.fitted.neighbors else None),
+            "its row numbers do not fit",
+        )
         if spread := self.spread:
             require(spread.centre.shape == spread.root.shape[:-1] == (p,) and not K, "its intervals do not fit")
         for leg in self.legs:

@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.methods.knn import NeighborPath
 from statserve.models.model import Model
 from statserve.models.preparing import labelled
 from statserve.numerics.arrays import Floats
@@ -67,14 +66,14 @@ def evaluate(model: Model[Any], table: Table, threshold: float | None) -> tuple[
 
 def neighbors(model: Model[Any], values: Floats) -> list[list[dict[str, Any]]]:
     """For each row, the training rows behind its prediction, nearest first."""
-    fitted, terms = model.fitted, model.encoding.terms
-    if not isinstance(fitted, NeighborPath) or model.rows is None:
+    fitted, terms = model.fitted.neighbors, model.encoding.terms
+    if fitted is None or model.rows is None:
         raise InvalidInput("wrong_method", f"Only a knn model has neighbours, and this is {model.info.method['kind']}.")
     total, found = 0, []
-    queries = model.encoding.design(values)
+    queries = model.encoding.design(values).dense()
     for query in queries:
         checkpoint()
-        rows, distances, weights = fitted.neighbors.behind(query, fitted.ks[0], fitted.by_distance)
+        rows, distances, weights = fitted.index.behind(query, fitted.ks[0], by_distance=fitted.by_distance)
         total += len(rows) * (len(terms) + 4)
         expected = max(total, len(queries) * fitted.ks[0] * (len(terms) + 4))
         limits().check("max_reply_values", expected, "values in the reply", "Send fewer rows.")
@@ -119,7 +118,9 @@ def _margin(model: Model[Any], values: Floats, ask: PredictOptions) -> Floats | 
         pieces = blocks(len(values), 2**20 // len(model.encoding.terms))
         new = ask.interval == "prediction"
         return np.concatenate(
-            parallel(lambda block: spread.half_width(model.encoding.design(values[block]), ask.level, new), pieces)
+            parallel(
+                lambda block: spread.half_width(model.encoding.design(values[block]), ask.level, of_new_row=new), pieces
+            )
         )
     if ask.interval == "confidence":
         detail = "Confidence intervals need ols with more rows than terms. Ask for interval=prediction."

@@ -11,7 +11,9 @@ from statserve.expressions.evaluation import parsed
 from statserve.methods.base import Method
 from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import Floats, Ints, Mask
+from statserve.numerics.glm.families import default_family
 from statserve.preprocessing.derived import Derivations, evaluated, operand
+from statserve.preprocessing.design import DesignShape
 from statserve.preprocessing.features import choose_features
 from statserve.preprocessing.sample import TrainingData
 from statserve.preprocessing.schema import (
@@ -132,11 +134,12 @@ def memory_needed(methods: Sequence[Method], features: list[Feature], n: int, n_
     sizes = []
     for method in methods:
         method.variants()
-        p = method.layout.width(features)
+        p = method.encoding.width(features)
         limits().check("max_columns", p, "encoded columns", "Use fewer features or levels, or a lower degree.")
         at_once = 1 if method.is_fixed else CORES
         sizes.append(
-            8 * n * (2 * len(features) + 2 * p + 6 * max(n_classes, 1)) + at_once * method.memory(n, p, n_classes)
+            8 * n * (2 * len(features) + 2 * p + 6 * max(n_classes, 1))
+            + at_once * method.memory(DesignShape(n, p, default_family(n_classes)))
         )
     return max(sizes)
 

@@ -13,6 +13,7 @@ T = TypeVar("T")
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Codes = NDArray[np.int32]
 
 # A kernel's arguments are C-contiguous. It may write only to those marked `Out`.
 Vector = Annotated[Floats, types.Array(types.float64, 1, "C", readonly=True)]
@@ -20,6 +21,7 @@ Matrix = Annotated[Floats, types.Array(types.float64, 2, "C", readonly=True)]
 Cube = Annotated[Floats, types.Array(types.float64, 3, "C", readonly=True)]
 Index = Annotated[Ints, types.Array(types.int64, 1, "C", readonly=True)]
 IndexMatrix = Annotated[Ints, types.Array(types.int64, 2, "C", readonly=True)]
+CodeMatrix = Annotated[Codes, types.Array(types.int32, 2, "C", readonly=True)]
 SingleMatrix = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C", readonly=True)]
 SingleCube = Annotated[NDArray[np.float32], types.Array(types.float32, 3, "C", readonly=True)]
 OutSingleMatrix = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C")]

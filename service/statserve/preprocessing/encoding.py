@@ -9,6 +9,7 @@ import numpy as np
 from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats, lazy
 from statserve.numerics.columns import expand, known_summary
+from statserve.numerics.design import DesignMatrix
 from statserve.preprocessing.schema import UNSEEN, Feature
 from statserve.preprocessing.stored import Stored, require
 from statserve.values import quoted
@@ -53,14 +54,18 @@ class Preprocessor:
     def _plain(self) -> bool:
         return bool((self.power == 1).all()) and not self.origin.any()
 
-    def design(self, values: Floats) -> Floats:
+    @property
+    def names(self) -> list[str]:
+        return self.terms
+
+    def design(self, values: Floats) -> DesignMatrix:
         if self._plain and not (self.imputes and np.isnan(np.vdot(values, values))):
-            return values
+            return DesignMatrix.of(values)
         if self.absent:
             values = values.copy()
             for j, level in self.absent:
                 values[values[:, j] == level, j] = UNSEEN
-        return expand(values, self.source, self.power, self.origin, self.fill)
+        return DesignMatrix.of(expand(values, self.source, self.power, self.origin, self.fill))
 
     @lazy
     def _shifts(self) -> list[tuple[slice, Floats]]:

@@ -35,9 +35,7 @@ Row = dict[str, Any]
 MOST_PANELS = 12
 MOST_BARS = 30
 SCENARIO = ("dimension", "n_train", "noise_sd")
-COMPLEXITY = {method.model_fields[form].alias or form for method in METHODS.values() for form in method.forms} | {
-    "degree"
-}
+COMPLEXITY = {each.name for method in METHODS.values() for each in method.hyperparameters} | {"degree"}
 PARTS = {
     "noise": ("noise", GREY),
     "bayes_error": ("Bayes error", GREY),

@@ -1,17 +1,15 @@
 """Dividing a sample for cross-validation."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.methods.paths import LinearPath, Path
+from statserve.methods.paths import Path
 from statserve.numerics.arrays import Floats, Ints, Mask, lazy
-from statserve.numerics.moments import Moments, moments, pooled
-from statserve.preprocessing.encoding import Encoding
-from statserve.preprocessing.sample import Design, TrainingData
-from statserve.runtime.threads import parallel
+from statserve.preprocessing.design import Design, FoldDesigns
+from statserve.preprocessing.encoding import Encoding, Preprocessor
+from statserve.preprocessing.sample import TrainingData
 from statserve.selection.specs import CrossValidation
 from statserve.values import counted, quoted
 
@@ -74,43 +72,24 @@ class Split:
 
     def __init__(self, sample: TrainingData, folds: Folds, layout: Encoding, from_moments: bool) -> None:
         self.sample, self.folds, self._layout = sample, folds, layout
-        self.whole = sample.design(layout)
+        self.preprocessor, design = sample.preprocessed(layout)
         self._unshared = self._folds_that_learn_otherwise()
-        n, p, n_folds = self.whole.n, self.whole.p, len(folds.sizes)
-        self._cells: list[Moments] = []
-        if from_moments and len(self._unshared) < len(folds.held_out) and folds.smallest_training > p:
-            n_cells = min(n_folds, 32, max(n // p, 2**22 // p**2))
-            self._cell_of_row = folds.of_row * n_cells // n_folds
-            members = [self._cell_of_row == cell for cell in range(n_cells)]
-            self._cells = parallel(self._moments, members, n * p > 10**5)
-            self.whole = self.whole.part(None, partial(pooled, self._cells))
+        pools = from_moments and len(self._unshared) < len(folds.held_out)
+        self._designs = FoldDesigns(design, folds.of_row, ordered=folds.ordered, from_moments=pools)
+        self.whole = self._designs.whole
 
-    def training(self, fold: int) -> Design:
-        mask = self.folds.training(fold)
+    def training(self, fold: int) -> tuple[Preprocessor, Design]:
         if fold in self._unshared:
-            return self.sample.take(mask).design(self._layout)
-        return self.whole.part(np.flatnonzero(mask), partial(self._pooled, fold, mask) if self._cells else None)
+            return self.sample.take(self.folds.training(fold)).preprocessed(self._layout)
+        return self.preprocessor, self._designs.training(fold)
 
     def squared_errors(self, fold: int, path: Path) -> Floats | None:
         """Summed over the fold's rows at each grid point, where its moments give them without the rows."""
-        known = len(self._cells) == len(self.folds.sizes) and fold not in self._unshared
-        if not known or not isinstance(path, LinearPath) or path.n_classes:
-            return None
-        return self._cells[fold].squared_errors(path.intercepts[:, 0], path.coefficients[:, :, 0])
+        return None if fold in self._unshared else self._designs.squared_errors(fold, path)
 
     @property
     def shares_encoding(self) -> bool:
         return not self._unshared
-
-    def _moments(self, mask: Mask) -> Moments:
-        return moments(self.whole.data.X, self.whole.data.Y, np.flatnonzero(mask), gram=True)
-
-    def _pooled(self, fold: int, training: Mask) -> Moments:
-        own = fold * len(self._cells) // len(self.folds.sizes)
-        parts = self._cells[:own] + ([] if self.folds.ordered else self._cells[own + 1 :])
-        if len(self._cells) < len(self.folds.sizes) and (rest := training & (self._cell_of_row == own)).any():
-            parts.append(self._moments(rest))
-        return pooled(parts)
 
     def _folds_that_learn_otherwise(self) -> set[int]:
         """All, if there are means to impute; otherwise those whose training part lacks a level."""

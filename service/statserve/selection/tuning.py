@@ -6,9 +6,10 @@ import numpy as np
 
 from statserve.errors import InvalidInput
 from statserve.methods.base import Method
-from statserve.methods.paths import Path, Scores, stacked
+from statserve.methods.paths import Scores, stacked
 from statserve.numerics.arrays import Floats, Ints
-from statserve.preprocessing.sample import Design, TrainingData
+from statserve.preprocessing.design import Design, DesignShape
+from statserve.preprocessing.sample import TrainingData
 from statserve.runtime.threads import blocks, parallel
 from statserve.selection.folds import Folds, Split, divide
 from statserve.selection.metrics import losses
@@ -85,11 +86,11 @@ class Tuning:
 def tune(method: Method, sample: TrainingData, scorer: Scorer) -> Tuning:
     """Cross-validate every variant and grid point on the same folds, and choose one."""
     folds = divide(sample, scorer.cv)
-    variants = sorted(method.variants(), key=lambda variant: variant.layout.degree)
+    variants = sorted(method.variants(), key=lambda variant: variant.encoding.degree)
     check(method, sample, folds)
     curves = []
     for variant in variants:
-        split = Split(sample, folds, variant.layout, variant.from_moments)
+        split = Split(sample, folds, variant.encoding, variant.from_moments)
         curves.append(_curve(variant, split, scorer, share=len(variants)))
     errors = np.nan_to_num(np.concatenate([curve.errors for curve in curves]), nan=np.inf)
     best = int(errors.argmin())
@@ -100,7 +101,7 @@ def tune(method: Method, sample: TrainingData, scorer: Scorer) -> Tuning:
             break
         index -= len(curve.grid)
     if curve is not curves[-1]:
-        split = Split(sample, folds, curve.method.layout, curve.method.from_moments)
+        split = Split(sample, folds, curve.method.encoding, curve.method.from_moments)
     return Tuning(curves, curve, index, split, scorer)
 
 
@@ -109,9 +110,9 @@ def check(method: Method, sample: TrainingData, folds: Folds | None) -> None:
     n = folds.smallest_training if folds else len(sample)
     variants = method.variants()
     for variant in variants:
-        p = variant.layout.width(sample.features)
-        for value in [*variant.given] if variant.given else [None]:
-            if reason := variant.obstacle(value, n, p):
+        p = variant.encoding.width(sample.features)
+        for value in [*variant.values] if variant.values else [None]:
+            if reason := variant.why_infeasible(value, n, p):
                 where = " in the smallest training part of the cross-validation" if folds else ""
                 raise InvalidInput("impossible_method", f"{method.kind} cannot be fitted{where}: {reason}.")
     fits = len(variants) * (len(folds.held_out) if folds else 1)
@@ -121,21 +122,21 @@ def check(method: Method, sample: TrainingData, folds: Folds | None) -> None:
 def settle(method: Method, sample: TrainingData, scorer: Scorer) -> tuple[Method, float, Design]:
     """The variant and complexity to fit on the sample, with its design: as given, or tuned."""
     if method.is_fixed:
-        return method, (method.given or [0.0])[0], sample.design(method.layout)
+        return method, (method.values or [0.0])[0], sample.design(method.encoding)
     tuning = tune(method, sample, scorer)
     return tuning.curve.method, float(tuning.curve.grid[tuning.index]), tuning.split.whole
 
 
 def _curve(method: Method, split: Split, scorer: Scorer, share: int) -> Curve:
     smallest, whole = split.folds.smallest_training, split.whole
-    grid = method.simplest_first(method.given or method.automatic_grid(whole, smallest))
-    keep = whole.n * len(grid) * max(whole.n_classes, 1) * share <= KEPT_SCORES
+    grid = method.simplest_first(method.values or method.automatic_grid(whole, smallest))
+    keep = whole.n * len(grid) * max(whole.family.n_classes, 1) * share <= KEPT_SCORES
     curve = cross_validate(method, split, grid, scorer, keep)
-    while method.given is None:
+    while method.values is None:
         errors = curve.errors
         best = int(errors.argmin())
         flat = np.ptp(errors[max(best - 2, 0) : best + 3]) <= 1e-7 * errors[best]
-        more = method.simplest_first(method.further(whole, smallest, curve.grid, best))
+        more = method.simplest_first(method.extend_grid(whole, smallest, curve.grid, best))
         if flat or not len(more):
             break
         grid = method.simplest_first(np.concatenate([curve.grid, more]))
@@ -148,23 +149,23 @@ def _curve(method: Method, split: Split, scorer: Scorer, share: int) -> Curve:
 def cross_validate(method: Method, split: Split, grid: Floats, scorer: Scorer, keep: bool) -> Curve:
     sample, folds = split.sample, split.folds
     counts = folds.sizes[folds.held_out.start :]
-    if len(counts) == len(sample) and split.shares_encoding and (scores := method.leave_one_out(split.whole)):
+    if len(counts) == len(sample) and split.shares_encoding and (scores := method.leave_one_out(split.whole, grid)):
         order = np.argsort(folds.of_row)
         return Curve(method, grid, scorer.losses(scores, sample.y)[order], counts, Scores(scores.values[order]))
 
     def of_fold(fold: int) -> tuple[Floats, list[Scores], bool]:
-        train = split.training(fold)
+        preprocessor, train = split.training(fold)
         path = method.fit(train, grid)
         if not keep and (sums := split.squared_errors(fold, path)) is not None:
             return sums, [], False
         rows, sums, kept = folds.rows(fold), np.zeros(len(grid)), []
         for block in score_blocks(len(rows), train.p, len(grid), sample.n_classes):
-            scores = path.predict(train.encoding.design(sample.values[rows[block]]))
+            scores = path.predict(preprocessor.design(sample.values[rows[block]]))
             sums += scorer.losses(scores, sample.y[rows[block]]).sum(axis=0)
             kept += [scores] * keep
-        return sums, kept, is_separated(path)
+        return sums, kept, path.separated
 
-    heavy = method.effort(split.whole.n, split.whole.p, sample.n_classes, int(counts[0])) > 2e-3
+    heavy = method.effort(DesignShape(split.whole.n, split.whole.p, sample.family), int(counts[0])) > 2e-3
     sums, kept, separated = zip(*parallel(of_fold, folds.held_out, heavy), strict=True)
     scores = stacked([block for fold in kept for block in fold]) if keep else None
     return Curve(method, grid, np.array(sums), counts, scores, sum(separated))
@@ -173,7 +174,3 @@ def cross_validate(method: Method, split: Split, grid: Floats, scorer: Scorer, k
 def score_blocks(n: int, p: int, points: int, n_classes: int) -> list[slice]:
     """Blocks of rows whose design and scores each take a few megabytes."""
     return blocks(n, max(min(2**20 // p, 2**18 // (points * max(n_classes, 1))), 64))
-
-
-def is_separated(path: Path) -> bool:
-    return bool(getattr(path, "separated", False))

@@ -10,6 +10,8 @@ from statserve.methods.base import Method
 from statserve.models.preparing import prepare
 from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import lazy
+from statserve.numerics.glm.families import default_family
+from statserve.preprocessing.design import DesignShape
 from statserve.preprocessing.sample import TrainingData
 from statserve.preprocessing.schema import Feature
 from statserve.runtime.control import checkpoint
@@ -143,7 +145,7 @@ class _Planner:
 
     def _check_size(self) -> None:
         populations = len(self.dimensions) * len(self.noises)
-        settings = sum(len(variant.given or [None]) for variant in self.variants)
+        settings = sum(len(variant.values or [None]) for variant in self.variants)
         rows = populations * len(self.sizes) * settings
         limits().check("max_sweep_rows", rows, "rows in the sweep", "Shorten its lists.")
 
@@ -162,7 +164,7 @@ class _Planner:
         return n if folds == "loo" else folds or min(DEFAULT_FOLDS, n)
 
     def _fits(self, method: Method, n: int) -> int:
-        return 1 if method.given else 1 + self._folds(n)
+        return 1 if method.values else 1 + self._folds(n)
 
     def _stage(self, scenario: Scenario) -> Stage | None:
         checkpoint()
@@ -180,10 +182,11 @@ class _Planner:
         fitting_bytes = 0
         for sweep in sweeps:
             method = sweep.method
-            p = method.layout.width(features)
-            seconds += method.effort(n, p, self.n_classes, self.n_points) * self._fits(method, n)
+            p = method.encoding.width(features)
+            shape = DesignShape(n, p, default_family(self.n_classes))
+            seconds += method.effort(shape, self.n_points) * self._fits(method, n)
             design_bytes = DESIGN_COPIES * FLOAT_BYTES * (n + self.n_points) * p
-            fitting_bytes = max(fitting_bytes, method.memory(n, p, self.n_classes) + design_bytes)
+            fitting_bytes = max(fitting_bytes, method.memory(shape) + design_bytes)
 
         groups = min(JACKKNIFE_GROUPS, replicates)
         batches = min(replicates, groups * ceil(replicates * seconds / BATCH_SECONDS / groups))
@@ -192,10 +195,10 @@ class _Planner:
         return Stage(scenario, sweeps, batches, memory=2 * fitting_bytes + sums_bytes * (groups + SPARE_SUMS))
 
     def _sweep(self, method: Method, n: int, features: list[Feature]) -> Sweep | None:
-        p = method.layout.width(features)
+        p = method.encoding.width(features)
         limits().check("max_columns", p, "encoded columns", "Lower dimension or degree.")
-        if method.given is not None:
-            values = [value for value in method.given if self._is_feasible(method, value, n, p)]
+        if method.values is not None:
+            values = [value for value in method.values if self._is_feasible(method, value, n, p)]
             return Sweep(method, values) if values else None
         folds = self._folds(n)
         if not 2 <= folds <= n:
@@ -205,7 +208,7 @@ class _Planner:
         return Sweep(method, None) if self._is_feasible(method, None, smallest_training, p) else None
 
     def _is_feasible(self, method: Method, value: float | None, n: int, p: int) -> bool:
-        reason = method.obstacle(value, n, p)
+        reason = method.why_infeasible(value, n, p)
         if reason:
             self.skipped.append(f"{method.kind}: {reason}")
         return not reason

@@ -7,9 +7,9 @@ import numpy as np
 from statserve.methods.base import Method
 from statserve.methods.paths import Path, Scores
 from statserve.numerics.arrays import Floats, Ints, lazy
-from statserve.preprocessing.sample import Design
+from statserve.preprocessing.design import Design
 from statserve.selection.decisions import decide
-from statserve.selection.tuning import Scorer, is_separated, score_blocks, settle
+from statserve.selection.tuning import Scorer, score_blocks, settle
 from statserve.simulation.samplers import Replicate, Sampler
 from statserve.simulation.sums import RunningSums
 
@@ -43,17 +43,17 @@ def fit_replicate(sweep: Sweep, replicate: Replicate, sampler: Sampler, scorer: 
     else:
         method = sweep.method
         chosen = None
-        design = replicate.train.design(method.layout)
+        design = replicate.train.design(method.encoding)
         grid = sweep.grid
     path = method.fit(design, grid)
-    scores = path.predict(design.encoding.design(sampler.points))
+    scores = path.predict(replicate.train.preprocessed(method.encoding)[0].design(sampler.points))
 
     rows = _training_rows_scored(scores, replicate)
     train_error = _train_error(path, design, rows, len(grid), scorer)
     sums = _sums(scores, sampler.truth, train_error, classifies=replicate.train.n_classes > 0)
     if replicate.trained_on is not None:
         sums.clear_points(replicate.trained_on)
-    return ReplicateFit(sums, scores.values, chosen, separated=is_separated(path))
+    return ReplicateFit(sums, scores.values, chosen, separated=path.separated)
 
 
 def _training_rows_scored(scores: Scores, replicate: Replicate) -> slice | Ints:
@@ -65,12 +65,12 @@ def _training_rows_scored(scores: Scores, replicate: Replicate) -> slice | Ints:
 
 
 def _train_error(path: Path, design: Design, rows: slice | Ints, grid_size: int, scorer: Scorer) -> Floats:
-    X = design.X[rows]
+    X = design.X.take(rows)
     y = design.y[rows]
-    error_scorer = Scorer(scorer.cv, "error_rate" if design.n_classes else "mse")
+    error_scorer = Scorer(scorer.cv, "error_rate" if design.family.n_classes else "mse")
     total = np.zeros(grid_size)
-    for block in score_blocks(len(y), design.p, grid_size, design.n_classes):
-        total += error_scorer.losses(path.predict(X[block]), y[block]).sum(axis=0)
+    for block in score_blocks(len(y), design.p, grid_size, design.family.n_classes):
+        total += error_scorer.losses(path.predict(X.take(block)), y[block]).sum(axis=0)
     return total / len(y)
 
 

@@ -13,7 +13,7 @@ from statserve.api.http.problems import problems
 from statserve.api.http.replies import Cursor, Limit, Page, attachment, json_reply
 from statserve.api.links import LinkedJob, LinkedModel, accepted, linked_model, model_reply
 from statserve.errors import Conflict, InsufficientStorage, NotFound
-from statserve.methods.inference import Summary
+from statserve.methods.summary import Summary
 from statserve.models.fitting import FitSpec
 from statserve.models.model import Coefficients, Intercept, Model, named
 from statserve.operations import jobs, models

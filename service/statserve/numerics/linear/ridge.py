@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from statserve.numerics.arrays import Floats
-from statserve.numerics.data import GRAM_CONDITION, Standardized
-from statserve.numerics.least_squares import COMPUTED_ROUNDING, factor, rounding
+from statserve.numerics.linear.data import GRAM_CONDITION, Standardized
+from statserve.numerics.linear.least_squares import COMPUTED_ROUNDING, factor, rounding
 
 
 @dataclass(frozen=True)

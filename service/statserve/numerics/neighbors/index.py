@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from statserve.numerics.arrays import Floats, Index, IndexMatrix, Ints, Matrix, OutCube, Vector, kernel, lazy
-from statserve.numerics.search import TILE, search_tiles, search_tree, sort_finds
-from statserve.numerics.tree import LEAF, Tree, grow, home_leaves
+from statserve.numerics.neighbors.search import TILE, search_tiles, search_tree, sort_finds
+from statserve.numerics.neighbors.tree import LEAF, Tree, grow, home_leaves
 from statserve.runtime.threads import blocks, parallel
 
 TIE = 1e-12  # distances this close, relatively, are equal

@@ -9,9 +9,9 @@ import numpy as np
 
 from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats, Ints, Mask
-from statserve.numerics.least_squares import solve
-from statserve.numerics.likelihood import Likelihood, Point
-from statserve.numerics.quadratic import Quadratic
+from statserve.numerics.glm.likelihood import Likelihood, Point
+from statserve.numerics.linear.least_squares import solve
+from statserve.numerics.linear.quadratic import Quadratic
 from statserve.runtime.control import checkpoint
 
 TOLERANCE = 1e-8  # on the optimality conditions, relative to ‖zⱼ‖√n

@@ -3,8 +3,8 @@
 import numpy as np
 
 from statserve.numerics.arrays import Floats, Ints, OutCube, OutIndex, OutIndexMatrix, OutMatrix, OutVector, kernel
-from statserve.numerics.data import Standardized
-from statserve.numerics.least_squares import factor, rounding, solve
+from statserve.numerics.linear.data import Standardized
+from statserve.numerics.linear.least_squares import factor, rounding, solve
 from statserve.runtime.control import checkpoint
 
 DEPENDENT = 1e-11  # the share of a column's sum of squares below which the search takes it for redundant

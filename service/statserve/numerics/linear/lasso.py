@@ -5,8 +5,8 @@ from typing import Protocol
 import numpy as np
 
 from statserve.numerics.arrays import Floats, Ints, Mask
-from statserve.numerics.data import Standardized
-from statserve.numerics.quadratic import Quadratic
+from statserve.numerics.linear.data import Standardized
+from statserve.numerics.linear.quadratic import Quadratic
 from statserve.runtime.threads import blocks
 
 TOLERANCE = 1e-12  # on the optimality conditions, relative to ‖zⱼ‖‖y‖

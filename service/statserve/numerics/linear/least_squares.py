@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from statserve.numerics.arrays import Floats, Ints
-from statserve.numerics.data import Standardized
-from statserve.numerics.residuals import residual_products
+from statserve.numerics.linear.data import Standardized
+from statserve.numerics.linear.residuals import residual_products
 from statserve.runtime.control import checkpoint
 
 STORED_ROUNDING = 4e-15  # of a number written with 15 digits, relative to its size

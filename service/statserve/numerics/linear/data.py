@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats, Index, Ints, Matrix, OutMatrix, Vector, kernel, lazy
-from statserve.numerics.moments import Moments, moments
+from statserve.numerics.linear.moments import Moments, moments
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks, parallel
 
@@ -26,6 +26,12 @@ class Data:
         self.n, self.p = len(self.rows), X.shape[1]
         self.tall = self.n > self.p
         self._shortcut = shortcut
+
+    def part(self, rows: Ints | None, shortcut: Callable[[], Moments] | None) -> "Data":
+        return Data(self.X, self.Y, rows, shortcut)
+
+    def moments_of(self, rows: Ints) -> Moments:
+        return moments(self.X, self.Y, rows, gram=True)
 
     @lazy
     def moments(self) -> Moments:
