@@ -1,23 +1,28 @@
 """A picture as plain data. It is described where the model is, and drawn in another process."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Numbers = Any  # a sequence or array, with None or NaN for gaps
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
-BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK, YELLOW = PALETTE = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#E69F00",
-    "#56B4E9",
-    "#222222",
-    "#F0E442",
-)
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+GREEN = "#009E73"
+PURPLE = "#CC79A7"
+ORANGE = "#E69F00"
+SKY = "#56B4E9"
+BLACK = "#222222"
+YELLOW = "#F0E442"
+PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK, YELLOW)
 GREY = "#999999"
+PALE_GREY = "#cccccc"
+
+DASHES = ("-", "--", ":", "-.")
+SHAPES = "o^sDvP*X"
+HIGHLIGHT_SIZE = 70  # of a point that marks a choice
+LOG_AXIS_RATIO = 25  # of the largest value to the least
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Bars:
 
 @dataclass(frozen=True)
 class Field:
-    """Values on a grid: class indices, one colour each, or numbers on a scale that `label` names."""
+    """Values on a grid (y × x): class indices, one colour each, or numbers on a scale that `label` names."""
 
     x: Numbers
     y: Numbers
@@ -75,7 +80,27 @@ class Field:
     label: str | None = None
 
 
-Mark = Line | Points | Rule | Bars | Field
+@dataclass(frozen=True)
+class Heatmap:
+    """A cell for each value (y × x), coloured by its distance above or below 0 on a scale that `label` names."""
+
+    x: Numbers
+    y: Numbers
+    values: Numbers
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """The lines where the likeliest class changes, from probabilities on a grid (y × x × classes)."""
+
+    x: Numbers
+    y: Numbers
+    probabilities: Numbers
+    label: str | None = None
+
+
+Mark = Line | Points | Rule | Bars | Field | Heatmap | Boundary
 
 
 @dataclass(frozen=True)
@@ -84,12 +109,16 @@ class Panel:
     y_label: str
     marks: list[Mark]
     title: str = ""
-    log_x: bool = False
+    log_x: bool = False  # a 0 is then drawn one step to the left of the rest
     log_y: bool = False
     whole_x: bool = False
     x_ticks: Sequence[float] = ()
+    x_range: tuple[float, float] | None = None
     y_range: tuple[float, float] | None = None
-    categories: list[str] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)  # down the side, at 0, 1, …
+    x_categories: list[str] = field(default_factory=list)
+    x_dates: bool = False  # in days since 1970
+    y_dates: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,6 +126,7 @@ class Chart:
     title: str
     panels: list[Panel]
     subject: str = ""  # a second line, so that the picture can stand alone on a slide
+    footnote: str = ""
 
 
 def colour(i: int) -> str:
@@ -105,30 +135,39 @@ def colour(i: int) -> str:
 
 def style(i: int) -> str:
     """Changes each time the colours start again."""
-    return ("-", "--", ":", "-.")[i // len(PALETTE) % 4]
+    return DASHES[i // len(PALETTE) % len(DASHES)]
 
 
-def spans_decades(values: Sequence[float | None], ratio: float = 25) -> bool:
+def shape(i: int) -> str:
+    """Changes with the colour, and shifts each time the colours start again."""
+    return SHAPES[(i + i // len(PALETTE)) % len(SHAPES)]
+
+
+def spans_decades(values: Sequence[float | None], ratio: float = LOG_AXIS_RATIO) -> bool:
+    """Whether a log axis suits them. A 0 among them, such as no penalty, does not stand in the way."""
     known = [value for value in values if value is not None]
-    return len(known) > 2 and min(known) > 0 and max(known) >= ratio * min(known)
+    positive = [value for value in known if value > 0]
+    return len(known) > 2 and min(known) >= 0 and len(positive) > 1 and max(positive) >= ratio * min(positive)
 
 
-def method_label(method: dict[str, Any]) -> str:
+def method_label(method: Mapping[str, Any]) -> str:
     """Such as `knn, k = 5`."""
-    return ", ".join(
-        [str(method["kind"]), *(setting_label(name, value) for name, value in method.items() if name != "kind")]
-    )
+    settings = [setting_label(name, value) for name, value in method.items() if name != "kind"]
+    return ", ".join([str(method["kind"]), *settings])
 
 
 def setting_label(name: str, value: Any) -> str:
-    if value is None or isinstance(value, list):
-        return f"{name} tuned"
-    if isinstance(value, bool):
-        return name if value else f"no {name}".replace("no standardize", "unscaled")
-    return (
-        value
-        if isinstance(value, str)
-        else f"{name} = {value:,.4g}"
-        if isinstance(value, float)
-        else f"{name} = {value:,}"
-    )
+    match value:
+        case None | list():
+            return f"{name} tuned"
+        case True:
+            return name
+        case False:
+            return "unscaled" if name == "standardize" else f"no {name}"
+        case int() | float():
+            return f"{name} = {number_label(value)}"
+    return str(value)
+
+
+def number_label(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.4g}"

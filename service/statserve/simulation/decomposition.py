@@ -10,6 +10,7 @@ from statserve.simulation.samplers import Sampler
 from statserve.simulation.sums import RunningSums, added
 
 FEWEST_SCORES = 2  # a variance needs two replicates at a point
+ROUNDING = 1e-13  # an error below this share of the size of y is left by arithmetic, not by the method
 
 Terms = dict[str, Floats]  # by the name that a result gives the term
 
@@ -53,9 +54,14 @@ def decompose(groups: list[RunningSums], sampler: Sampler, noise_sd: float | Non
             between_points = np.maximum(_variance(terms[name][usable]) - replicate_noise[name], 0)
             variances[name] += sampler.unsampled_share * between_points / n_usable
 
+    standard_errors = {name: np.sqrt(variance) for name, variance in variances.items()}
+    if not noise_sd and total.votes is None:
+        least_square = ROUNDING**2 * np.mean(sampler.replicate(0).train.y ** 2)
+        means = _without_rounding(means, least_square)
+        standard_errors = _without_rounding(standard_errors, least_square)
     return Decomposition(
         means=means,
-        standard_errors={name: np.sqrt(variance) for name, variance in variances.items()},
+        standard_errors=standard_errors,
         pointwise=terms,
         mean_predictions=sampler.truth[:, np.newaxis] + total.error / total.scored[:, :, np.newaxis],
     )
@@ -101,6 +107,11 @@ def _means(terms: Terms, sums: RunningSums) -> Terms:
     points = _as_index(_usable(sums))
     means = {name: _mean(term[points]) for name, term in terms.items()}
     return means | {"train_error": sums.train_error / sums.replicates}
+
+
+def _without_rounding(terms: Terms, least_square: float) -> Terms:
+    squares = {name: term for name, term in terms.items() if name != "neighbor_distance"}
+    return terms | {name: np.where(np.abs(term) < least_square, 0, term) for name, term in squares.items()}
 
 
 def _usable(sums: RunningSums) -> Mask:

@@ -86,4 +86,5 @@ class SimulationResult(Value):
     replicates: int
     seed: int
     classes: list[Label] | None
+    boundary: bool = Field(default=False, description="Whether there is a Bayes boundary over two inputs to draw.")
     curves: bool = Field(description="Whether there are fits along one input to draw.")

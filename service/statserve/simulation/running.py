@@ -16,6 +16,8 @@ from statserve.simulation.samplers import Sampler
 from statserve.simulation.sums import RunningSums, added
 from statserve.values import Note, counted, defined
 
+NEGLIGIBLE_BIAS = 0.01  # of the least test error
+
 
 @dataclass
 class SweepRecord:
@@ -96,10 +98,11 @@ class SimulationGatherer:
         separations = [_separation_note(kind, count) for kind, count in self._separated.items() if count]
         return SimulationResult(
             rows=self._rows,
-            notes=self._plan.notes + separations,
+            notes=self._plan.notes + separations + _negative_bias_notes(self._rows),
             replicates=self._plan.spec.replicates,
             seed=self._plan.spec.seed,
             classes=self._plan.classes,
+            boundary=any(row.dimension == 2 and row.bayes_error is not None for row in self._rows),
             curves=any(map(_has_curves, self._rows)),
         ).model_dump()
 
@@ -138,6 +141,19 @@ def _terms_at(terms: Terms, place: int) -> dict[str, float | None]:
 
 def _has_curves(row: SimulationRow) -> bool:
     return row.dimension == 1 and row.pointwise is not None and len(row.pointwise.x) > 1
+
+
+def _negative_bias_notes(rows: list[SimulationRow]) -> list[Note]:
+    least_error = min(row.test_error or 0 for row in rows)
+    negative = [row for row in rows if (row.bias2 or 0) < -NEGLIGIBLE_BIAS * least_error]
+    if not negative:
+        return []
+    lowest = min(negative, key=lambda row: row.bias2 or 0)
+    message = (
+        f"bias2 is estimated below 0 in {counted(len(negative), 'row')}, down to {lowest.bias2:.3g}. A square is never"
+        " negative, so read it as within its Monte Carlo error of 0. More replicates shrink that error."
+    )
+    return [Note(code="negative_bias_estimate", message=message)]
 
 
 def _separation_note(kind: str, count: int) -> Note:

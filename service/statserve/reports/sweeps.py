@@ -1,0 +1,83 @@
+"""What varies among a simulation's rows, and how a row is named."""
+
+from collections.abc import Callable, Hashable, Iterable
+from math import inf
+from typing import Any, TypeVar
+
+from statserve.reports.charts import method_label, number_label, setting_label
+from statserve.simulation.results import SimulationRow
+
+Key = TypeVar("Key", bound=Hashable)
+
+SCENARIO = ("dimension", "n_train", "noise_sd")
+
+
+def grouped(rows: Iterable[SimulationRow], key: Callable[[SimulationRow], Key]) -> dict[Key, list[SimulationRow]]:
+    groups: dict[Key, list[SimulationRow]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
+
+
+def value_of(row: SimulationRow, name: str) -> Any:
+    """A field of its scenario or of its method."""
+    return getattr(row, name) if name in SCENARIO else row.method[name]
+
+
+def error_of(row: SimulationRow) -> float:
+    return inf if row.test_error is None else row.test_error
+
+
+def scenario_of(row: SimulationRow) -> tuple[Any, ...]:
+    return tuple(value_of(row, name) for name in SCENARIO)
+
+
+def varied(rows: list[SimulationRow], names: Iterable[str] = SCENARIO) -> list[str]:
+    return [name for name in names if len({value_of(row, name) for row in rows}) > 1]
+
+
+def family_of(row: SimulationRow) -> str:
+    """A method, whatever its numbers. A tuned one is a family apart."""
+    numbers = _numeric_settings(row)
+    return repr({name: ... if name in numbers else value for name, value in row.method.items()})
+
+
+def axis_of(family: list[SimulationRow], asked: str | None) -> str | None:
+    """The family's longest sweep, among those asked for if one of them varies."""
+    settings = _numeric_settings(family[0])
+    swept = varied(family, [*settings, *SCENARIO])
+    wanted = [name for name in swept if name == asked or (asked == "complexity" and name in settings)]
+    return max(wanted or swept, key=lambda name: len({value_of(row, name) for row in family}), default=None)
+
+
+def scenario_label(row: SimulationRow, names: Iterable[str]) -> str:
+    return ", ".join(setting_label(name, value_of(row, name)) for name in names if value_of(row, name) is not None)
+
+
+def sweep_label(row: SimulationRow, axis: str | None, scenario_names: list[str]) -> str:
+    """What the row shares with the others along an axis."""
+    method = method_label({name: value for name, value in row.method.items() if name != axis})
+    return joined(method, scenario_label(row, [name for name in scenario_names if name != axis]))
+
+
+def row_label(row: SimulationRow, scenario_names: list[str]) -> str:
+    """With what tuning usually chose."""
+    chosen = typical_choice(row)
+    method = method_label(row.method) + ("" if chosen is None else f" to about {number_label(float(f'{chosen:.2g}'))}")
+    return joined(method, scenario_label(row, scenario_names))
+
+
+def typical_choice(row: SimulationRow) -> float | None:
+    return row.mean_chosen if row.median_chosen is None else row.median_chosen
+
+
+def tuned_setting(row: SimulationRow) -> str:
+    return next((name for name, value in row.method.items() if value is None), "complexity")
+
+
+def joined(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def _numeric_settings(row: SimulationRow) -> list[str]:
+    return [name for name, value in row.method.items() if type(value) in (int, float)]
