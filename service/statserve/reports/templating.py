@@ -1,0 +1,108 @@
+"""The templates' surroundings, which the workbench and the reports share. Autoescaping keeps users' text text."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from statserve.reports import glossary
+from statserve.reports.charts import setting_label
+from statserve.values import counted
+
+ROWS_SHOWN = 300
+FINE_SHARE = 0.0995  # within this of none or all, a percentage has decimals
+WHOLE_NUMBERS = (1e3, 1e15)  # in this range a figure is written out in full, with no decimals
+
+_QUIET_SETTINGS = {"degree": 1, "standardize": True, "intercept": True, "weighting": "uniform", "metric": "euclidean"}
+
+Row = Mapping[str, Any]
+
+
+class Estimate(NamedTuple):
+    """A table's cell that has a standard error."""
+
+    value: float
+    error: float
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`source` is an address on a page, and the picture itself in a report. `downloads` has addresses by file name."""
+
+    name: str
+    source: str
+    downloads: Mapping[str, str] = field(default_factory=dict)
+
+
+def figure(value: object, digits: int = 4) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case int():
+            return f"{value:,}"
+        case float() if WHOLE_NUMBERS[0] <= abs(value) < WHOLE_NUMBERS[1]:
+            return f"{value:,.0f}"
+        case float():
+            rounded = float(f"{value:.{digits}g}") + 0.0  # the sum turns −0 into 0
+            return f"{rounded:g}"
+    return str(value)
+
+
+def percent(share: float) -> str:
+    """With enough decimals that only none is 0%, and only all is 100%."""
+    gap = min(abs(share), abs(1 - share))
+    decimals = max(1, -math.floor(math.log10(100 * gap))) if 0 < gap < FINE_SHARE else 0
+    return f"{share:.{decimals}%}"
+
+
+def settings_of(method: Row) -> str:
+    """Those that say something, such as `k = 5`."""
+    telling = {name: value for name, value in method.items() if value not in (None, _QUIET_SETTINGS.get(name))}
+    return ", ".join(setting_label(name, value) for name, value in telling.items() if name != "kind")
+
+
+def with_errors(row: Row) -> Row:
+    """Each standard error, such as `mse_se`, goes into its figure's cell."""
+    return {
+        name: Estimate(value, row[f"{name}_se"]) if row.get(f"{name}_se") else value
+        for name, value in row.items()
+        if not name.endswith("_se")
+    }
+
+
+def filled_columns(rows: Sequence[Row]) -> dict[str, bool]:
+    """The columns that hold anything, and whether each is of numbers."""
+    columns = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        if cells := [row[name] for row in rows if row.get(name) is not None]:
+            columns[name] = not any(isinstance(cell, str | bool) for cell in cells)
+    return columns
+
+
+def outline(spec: Row) -> str:
+    """As JSON, a field to a line."""
+    fields = (f"  {json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}" for name, value in spec.items())
+    return "{\n" + ",\n".join(fields) + "\n}"
+
+
+def environment(*packages: str) -> Environment:
+    """For the shared templates, and those of further packages."""
+    templates = Environment(
+        loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "statserve.reports")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    filters = (figure, percent, counted, settings_of, filled_columns, outline)
+    wording = (glossary.heading, glossary.method_name, glossary.plot_entry)
+    templates.filters |= {function.__name__: function for function in filters + wording}
+    templates.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
+    templates.globals |= {"ROWS_SHOWN": ROWS_SHOWN, "FIGURES": glossary.FIGURES}
+    return templates

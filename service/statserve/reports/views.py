@@ -1,0 +1,125 @@
+"""What the page and the report of a model or a job show, ready for their templates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from statserve.models.model import Model, ModelInfo
+from statserve.reports.sheets import result_frame
+from statserve.reports.templating import Picture, Row, with_errors
+from statserve.reports.verdict import Verdict, honest_metrics, verdict
+from statserve.selection.metrics import ClassMetrics
+from statserve.storage.datasets import DatasetInfo
+from statserve.storage.jobs import UNFINISHED, Job
+
+MOST_CLASSES_SHOWN = 20
+
+_ERRORS = ("n", "rmse", "mae", "r2", "mse", "deviance", "error_rate", "auc", "brier", "log_loss", "cost")
+_EFFECT_PLOTS = ("importance", "effects", "fit", "boundary")
+_TUNING_PLOTS = ("cv", "path")
+
+
+def model_title(info: ModelInfo) -> str:
+    return f"Predicting {info.target} with {info.method['kind']}"
+
+
+@dataclass(frozen=True)
+class ModelView:
+    """`dataset` is None once it has been deleted."""
+
+    model: Model[Any]
+    dataset: DatasetInfo | None
+    pictures: Sequence[Picture]
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.model.info
+
+    @property
+    def title(self) -> str:
+        return model_title(self.info)
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict(self.info)
+
+    @property
+    def errors(self) -> list[Row]:
+        metrics = self.info.metrics
+        parts = {"Test": metrics.test, "Cross-validated": metrics.cv, "Training": metrics.train}
+        rows = {part: with_errors(each.model_dump()) for part, each in parts.items() if each}
+        return [{"rows": part} | {name: row.get(name) for name in _ERRORS} for part, row in rows.items()]
+
+    @property
+    def confusion(self) -> tuple[str, ClassMetrics] | None:
+        part, metrics = honest_metrics(self.info)
+        if isinstance(metrics, ClassMetrics) and len(metrics.classes) <= MOST_CLASSES_SHOWN:
+            return part, metrics
+        return None
+
+    @property
+    def effect_pictures(self) -> list[Picture]:
+        return [picture for name in _EFFECT_PLOTS for picture in self.pictures if picture.name == name]
+
+    @property
+    def tuning_pictures(self) -> list[Picture]:
+        return [picture for picture in self.pictures if picture.name in _TUNING_PLOTS]
+
+    @property
+    def diagnostic_pictures(self) -> list[Picture]:
+        return [picture for picture in self.pictures if picture.name not in _EFFECT_PLOTS + _TUNING_PLOTS]
+
+    @property
+    def coefficients(self) -> list[Row]:
+        return [term.model_dump() for term in self.model.summary.terms]
+
+    @property
+    def fit_figures(self) -> Row:
+        figures = self.model.summary.model_dump()
+        return {name: value for name, value in figures.items() if isinstance(value, int | float)}
+
+    @property
+    def baselines(self) -> list[str]:
+        """The levels that have no term, and that the others are measured from."""
+        terms = {term.term for term in self.model.summary.terms}
+        names = (f"{column}[{level}]" for column, levels in self.info.levels.items() for level in levels)
+        return [name for name in names if name not in terms]
+
+    @property
+    def columns(self) -> list[Row]:
+        columns = self.dataset.columns if self.dataset else []
+        used = [column for column in columns if column.name in self.info.inputs or column.name == self.info.target]
+        return [column.model_dump(include={"name", "type", "missing", "mean", "sd", "min", "max"}) for column in used]
+
+
+@dataclass(frozen=True)
+class JobView:
+    """`result` is that of a simulation or comparison that has succeeded."""
+
+    job: Job
+    spec: Row
+    result: dict[str, Any] | None
+    pictures: Sequence[Picture]
+
+    @property
+    def title(self) -> str:
+        return job_title(self.job, self.spec)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.job.status in UNFINISHED
+
+    @property
+    def rows(self) -> list[Row]:
+        return [with_errors(row) for row in result_frame(self.result).to_dicts()] if self.result else []
+
+
+def job_title(job: Job, spec: Row) -> str:
+    if name := spec.get("name"):
+        return str(name)
+    match job.kind:
+        case "fit":
+            return f"Fitting {spec['target']}"
+        case "comparison":
+            return f"Comparing methods for {spec['target']}" if spec.get("target") else "Comparing models"
+    return "Simulation"
