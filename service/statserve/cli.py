@@ -21,7 +21,7 @@ from uvicorn.config import STARTUP_FAILURE
 from statserve import logs
 from statserve.errors import Problem
 from statserve.keys import keys_file
-from statserve.runtime.control import exit_with_parent
+from statserve.runtime.processes import exit_with_parent
 from statserve.settings import Settings
 from statserve.storage.store import Store
 from statserve.values import counted

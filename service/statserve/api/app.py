@@ -60,6 +60,7 @@ _TAGS = {
 }
 
 
+_LOCATION = {"description": "The path of what was made.", "schema": {"type": "string"}}
 _SWAGGER_UI = {
     "syntaxHighlight": False,  # it freezes the page on a large reply
     "validatorUrl": None,  # it is on another host
@@ -117,10 +118,14 @@ def _redirect_to_docs() -> Section:
 
 
 def _completed(document: dict[str, Any]) -> dict[str, Any]:
-    """Add what FastAPI cannot see: the bodies that routes read themselves, problems, and the keys."""
+    """Add what FastAPI cannot see: the bodies that routes read themselves, problems, `Location` and the keys."""
     components = document["components"]
     components["schemas"] |= bodies.SCHEMAS | {"ProblemDetails": ProblemDetails.model_json_schema()}
     key = "Needed where the server has a key. It says at start-up where its keys are."
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer", "description": key}}
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            for status in operation["responses"].keys() & {"201", "202"}:
+                operation["responses"][status]["headers"] = {"Location": _LOCATION}
     document["security"] = [{"key": []}, {}]
     return document

@@ -2,65 +2,73 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Annotated, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 
 from statserve.api.http.access import Access
-from statserve.api.http.call import call_of
+from statserve.api.http.call import PIECE_BYTES, call_of
 from statserve.api.http.problems import ErrorShape
-from statserve.errors import TooManyRequests
+from statserve.api.lanes import BoundedExecutor
 from statserve.operations.jobs import runner
 from statserve.operations.service import Service
-from statserve.runtime.control import give_way, supervised
-from statserve.runtime.memory import Reservation
+from statserve.runtime.control import Cancelled, supervised
+from statserve.runtime.memory import LightReservation, NoMemoryNow, Reservation
 from statserve.runtime.threads import CORES
-from statserve.settings import beyond, limits
+from statserve.storage.store import full_disk_refused
 
 T = TypeVar("T")
 
-
-class BoundedExecutor:
-    """Threads with a bounded queue."""
-
-    def __init__(self, name: str, threads: int, urgent: bool = False) -> None:
-        self.executor = ThreadPoolExecutor(threads, name, None if urgent else give_way)
-        self.threads, self.load = threads, 0
-
-    def admit(self) -> None:
-        if (waiting := self.load + 1 - self.threads) > (most := limits().max_waiting):
-            raise beyond(
-                "max_waiting", most, waiting, "requests would be waiting", "Try again shortly.", TooManyRequests
-            )
+TIME_LIMIT = "max_request_seconds"
 
 
 class Context:
-    """Uploads, fits and large predictions share the heavy lane, so that nothing light waits behind them."""
+    """The lanes:
+
+    - `heavy` is for uploads, fits, and large predictions and downloads.
+    - `light` never waits for memory. Work that turns out to need much, as to load a dataset, begins again in `loading`.
+    - `submitting` checks jobs before they are queued, and is refused memory in place of waiting for it.
+    - `drawing` is for plots and reports.
+    """
 
     def __init__(self, service: Service, error_page: ErrorShape | None = None) -> None:
+        settings = service.settings
         self.service = service
         self.runner = runner(service)
-        self.access = Access(service.settings)
+        self.access = Access(settings)
         self.error_page = error_page
-        self.heavy = BoundedExecutor("heavy", service.settings.max_running or CORES)
-        self.light = BoundedExecutor("light", 2 * CORES, urgent=True)
-        self.drawing = BoundedExecutor("drawing", 1)
         self.stopping = False
-        self._resolved: dict[str, str] = {}
+        self._resolved: dict[str, str | None] = {}
+
+        def patient() -> Reservation:
+            return Reservation(service.budget, TIME_LIMIT, wait_seconds=settings.max_wait_seconds)
+
+        def impatient() -> Reservation:
+            return Reservation(service.budget, TIME_LIMIT, wait_seconds=0)
+
+        def light() -> Reservation:
+            return LightReservation(service.budget, TIME_LIMIT)
+
+        self.heavy = BoundedExecutor("heavy", settings.max_running or CORES, patient)
+        self.loading = BoundedExecutor("loading", CORES, patient)
+        self.light = BoundedExecutor("light", 2 * CORES, light, urgent=True, overflow=self.loading)
+        self.submitting = BoundedExecutor("submitting", 2 * CORES, impatient, urgent=True)
+        self.drawing = BoundedExecutor("drawing", 1, patient)
+        self.lanes = (self.heavy, self.loading, self.light, self.submitting, self.drawing)
 
     def url(self, path: str) -> str:
         """One of the server's paths, as callers reach it."""
         return self.service.settings.root_path + path
 
-    def resolve(self, ref: str) -> str:
-        """The id behind a ref, looked up once for all the requests that run in this turn of the event loop.
+    def resolve(self, ref: str) -> str | None:
+        """The id behind a ref, if that can be known without waiting; otherwise ask `models.get` on a thread.
 
-        Those had arrived before the lookup, so each still sees every move that was acknowledged before it was sent.
+        It is looked up once for all the requests that run in this turn of the event loop. Those had arrived before
+        the lookup, so each still sees every move that was acknowledged before it was sent.
         """
         if ref not in self._resolved:
-            self._resolved[ref] = self.service.models.resolve(ref)
+            self._resolved[ref] = self.service.models.lookup(ref)
             asyncio.get_running_loop().call_soon(self._resolved.pop, ref)
         return self._resolved[ref]
 
@@ -73,32 +81,56 @@ Ctx = Annotated[Context, Depends(_context)]
 
 
 async def offload(request: Request, work: Callable[[], T], lane: BoundedExecutor | None = None) -> T:
-    """Run work on a thread. It stops at its next checkpoint if the caller hangs up, so read the body first."""
-    context = call_of(request).context
-    lane = lane or context.heavy
-    lane.admit()
-    claim = Reservation(context.service.budget, "max_request_seconds")
+    """Run work on a thread. It stops at its next checkpoint if the caller hangs up, so read the body first.
+
+    Work in the light lane may be begun twice, so it must reserve its memory before it changes anything.
+    """
+    lane = lane or call_of(request).context.heavy
+    try:
+        return await _run(request, work, lane)
+    except NoMemoryNow:
+        if lane.overflow is None:
+            raise
+    return await _run(request, work, lane.overflow)
+
+
+async def _run(request: Request, work: Callable[[], T], lane: BoundedExecutor) -> T:
+    reservation = lane.new_reservation()
 
     def run() -> T:
-        claim.restart()
+        reservation.restart()
+        reply_size = 0
         try:
-            with supervised(claim):
-                claim.check()
-                return work()
+            with supervised(reservation), full_disk_refused():
+                reservation.check()
+                result = work()
+            if isinstance(result, Response) and len(result.body) > PIECE_BYTES:
+                reply_size = len(result.body)
+            return result
         finally:
-            claim.release()
+            reservation.release(keep=reply_size)
 
-    async def watch() -> None:
-        with suppress(Exception):
-            while (await request.receive())["type"] != "http.disconnect":
-                pass
-        claim.cancelled = True
+    def stop(_: object) -> None:
+        reservation.cancelled = True
+        task.cancel()
 
-    watcher = asyncio.create_task(watch())
-    lane.load += 1
+    task = lane.start(run)
+    # A large reply keeps its share until it has been sent. The work may also outlast a call that is cut off.
+    call_of(request).when_done.append(lambda: task.add_done_callback(lambda _: reservation.release()))
+    hang_up = asyncio.create_task(until_hung_up(request))
+    hang_up.add_done_callback(stop)
     try:
-        return await asyncio.get_running_loop().run_in_executor(lane.executor, run)
+        return await lane.result(task)
+    except asyncio.CancelledError:
+        if hang_up.done():
+            raise Cancelled from None
+        raise
     finally:
-        lane.load -= 1
-        claim.cancelled = True
-        watcher.cancel()
+        hang_up.cancel()
+
+
+async def until_hung_up(request: Request) -> None:
+    """Anything left of the body is discarded."""
+    with suppress(Exception):
+        while (await request.receive())["type"] != "http.disconnect":
+            pass

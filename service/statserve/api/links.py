@@ -1,50 +1,75 @@
 """Replies that link to the pictures and pages that apply."""
 
+from http import HTTPStatus
 from typing import Any
 
 import orjson
 from fastapi import Response
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from statserve.api.context import Context
 from statserve.api.http.replies import json_reply
 from statserve.models.model import ModelInfo
+from statserve.simulation.results import SimulationResult
 from statserve.storage.jobs import Job
+
+# A reply is built as JSON, since a stored result may be too large to parse. The classes here document its shape.
+JsonObject = dict[str, Any]
+
+NO_RESULT = b"null"
 
 
 class LinkedModel(ModelInfo):
     links: dict[str, str] = Field(description="The report, and each picture; .png works too.")
 
 
+class ListedModel(LinkedModel):
+    metrics: dict[str, dict[str, JsonValue] | None] = Field(  # type: ignore[assignment]
+        description="The model's own `metrics`, without their confusion matrices."
+    )
+
+
 class LinkedJob(Job):
+    result: SimulationResult | LinkedModel | dict[str, JsonValue] | None = Field(  # type: ignore[assignment]
+        None, description="By the job's `kind`, once it has succeeded. Lists leave it out."
+    )
     links: dict[str, str]
 
 
-def linked_model(record: bytes | str) -> dict[str, Any]:
+def linked_model(context: Context, record: bytes | str) -> JsonObject:
     """From a model's JSON."""
-    info: dict[str, Any] = orjson.loads(record)
-    home = f"/v1/models/{info['id']}"
-    return info | {"links": {"report": f"{home}/report"} | {name: f"{home}/plots/{name}.svg" for name in info["plots"]}}
+    info: JsonObject = orjson.loads(record)
+    home = context.url(f"/v1/models/{info['id']}")
+    plots = {name: f"{home}/plots/{name}.svg" for name in info["plots"]}
+    return info | {"links": {"report": f"{home}/report", **plots}}
 
 
-def model_reply(info: ModelInfo, status: int = 200) -> Response:
-    location = {"location": f"/v1/models/{info.id}"} if status == 201 else None
-    return json_reply(linked_model(info.model_dump_json()), status, location)
+def model_reply(context: Context, info: ModelInfo) -> Response:
+    return json_reply(linked_model(context, info.model_dump_json()))
 
 
-def linked_job(job: Job, result: bytes = b"null") -> dict[str, Any]:
-    home = f"/v1/jobs/{job.id}"
+def created_model(context: Context, info: ModelInfo) -> Response:
+    location = {"location": context.url(f"/v1/models/{info.id}")}
+    return json_reply(linked_model(context, info.model_dump_json()), HTTPStatus.CREATED, location)
+
+
+def linked_job(context: Context, job: Job, result: bytes = NO_RESULT) -> JsonObject:
+    home = context.url(f"/v1/jobs/{job.id}")
     links = {"self": home, "report": f"{home}/report"}
     if job.status == "succeeded" and job.kind != "fit":
-        links |= {"plot": f"{home}/plot.svg", "csv": f"{home}/result.csv"}
-        links |= {"fits": f"{home}/fits.svg"} if _has_curves(result) else {}
-    content = linked_model(result) if job.kind == "fit" and result != b"null" else orjson.Fragment(result)
+        links["plot"] = f"{home}/plot.svg"
+        links["csv"] = f"{home}/result.csv"
+        if _has_curves(result):
+            links["fits"] = f"{home}/fits.svg"
+    is_model = job.kind == "fit" and result != NO_RESULT
+    content = linked_model(context, result) if is_model else orjson.Fragment(result)
     return job.model_dump() | {"result": content, "links": links}
 
 
 def accepted(context: Context, job: Job) -> Response:
     context.runner.wake()
-    return json_reply(linked_job(job), 202, {"location": f"/v1/jobs/{job.id}"})
+    location = {"location": context.url(f"/v1/jobs/{job.id}")}
+    return json_reply(linked_job(context, job), HTTPStatus.ACCEPTED, location)
 
 
 def _has_curves(result: bytes) -> bool:

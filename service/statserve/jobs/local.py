@@ -1,34 +1,15 @@
 """Processes on this machine."""
 
-import importlib
 import os
-import signal
 from concurrent.futures import BrokenExecutor, Executor
 from dataclasses import dataclass
 from pathlib import Path
 
-from loky import ProcessPoolExecutor
-
-from statserve.runtime.control import Cancelled, exit_with_parent
+from statserve.runtime.control import Cancelled
+from statserve.runtime.processes import processes
 from statserve.storage.store import full_disk_refused
 
 NICENESS = 19  # jobs yield the cores to requests
-
-
-def processes(count: int, preload: str, niceness: int) -> ProcessPoolExecutor:
-    """Fresh processes that end with this one. They start, and import `preload`, at once."""
-    env = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-    env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # loky would take a large table for a leak, and replace the process
-    executor = ProcessPoolExecutor(count, initializer=_begin, initargs=(os.getpid(), preload, niceness), env=env)
-    executor.submit(int)
-    return executor
-
-
-def _begin(parent: int, preload: str, niceness: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(niceness)
-    exit_with_parent(parent)
-    importlib.import_module(preload)
 
 
 @dataclass(frozen=True)
@@ -52,7 +33,7 @@ class LocalPool:
     def __init__(self, count: int, scratch: Path, preload: str) -> None:
         self._count, self._scratch, self._preload = count, scratch, preload
         self.slots = 2 * count  # a batch waits behind each running one, so no process idles between them
-        self.executor: Executor = processes(count, preload, NICENESS)
+        self.executor: Executor = processes(count, preload, niceness=NICENESS)
 
     def share(self, job_id: str, content: bytes) -> _File:
         with full_disk_refused():
@@ -64,7 +45,7 @@ class LocalPool:
 
     def rebuild(self) -> None:
         self.close()
-        self.executor = processes(self._count, self._preload, NICENESS)
+        self.executor = processes(self._count, self._preload, niceness=NICENESS)
 
     def close(self) -> None:
         self.executor.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]

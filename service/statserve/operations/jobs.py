@@ -14,8 +14,8 @@ from statserve.models.fitting import FitSpec
 from statserve.models.preparing import prepare
 from statserve.operations.models import datasets_of, fit, tables_of
 from statserve.operations.service import Service
-from statserve.runtime.control import give_way, reserve
-from statserve.runtime.threads import CORES, serial
+from statserve.runtime.control import reserve
+from statserve.runtime.threads import CORES, give_way, serial
 from statserve.selection.folds import divide
 from statserve.selection.tuning import check
 from statserve.simulation.plan import plan

@@ -2,12 +2,9 @@
 
 import re
 import secrets
-from typing import Any
-
-import msgspec
 
 from statserve.operations.service import Service
-from statserve.runtime.control import checkpoint, reserve
+from statserve.runtime.control import checkpoint, hold, reserve
 from statserve.simulation.populations import drawn
 from statserve.simulation.specs import SampleSpec
 from statserve.storage.datasets import DatasetInfo
@@ -15,39 +12,51 @@ from statserve.storage.store import new_id
 from statserve.tables.reading import binary_format, is_json, read_table
 from statserve.tables.table import Expected, ReadOptions, Table
 
-LARGE_JSON = 2**20  # parsing holds the GIL, so beyond this it is done in another process
+LARGE_JSON_BYTES = 2**20  # parsing holds the GIL, so beyond this it is done in another process
+SAMPLED_BYTES = 2**16
+TEXT_COPIES = 2  # beside the body itself
+CELL_BYTES = 32  # 16 as text and 8 as a number, however short it is, and room to convert it
 
-_REFERENCE = re.compile(rb'\s*\{\s*"dataset"\s*:\s*("[ !#-\[\]-~]*")\s*\}\s*')
+_SEPARATORS = (b",", b";", b"\t", b"|", b" ", b"\n")
+_REFERENCE = re.compile(rb'\s*\{\s*"dataset"\s*:\s*"([ !#-\[\]-~]*)"\s*\}\s*')  # printable ASCII with no escapes
 
 
 def read(service: Service, body: bytes, options: ReadOptions, expected: Expected = None) -> Table:
-    if binary_format(body) or (len(body) > LARGE_JSON and is_json(body)):
+    """The table's memory is held for the rest of the work."""
+    if binary_format(body) or (len(body) > LARGE_JSON_BYTES and is_json(body)):
         # A route's own subclass would have the child import the whole server.
         plain = ReadOptions.model_construct(**{name: getattr(options, name) for name in ReadOptions.model_fields})
         table: Table = service.sandbox.run("statserve.tables.reading:read_table", body, plain, expected)
-        return table
-    # A cell takes 16 bytes as text and 8 as a number, however short it is.
-    head = body[:65_536]
-    cells = sum(map(head.count, (b",", b";", b"\t", b"|", b" ", b"\n"))) * len(body) // max(len(head), 1)
-    reserve(3 * len(body) + 32 * cells)
-    return read_table(body, options, expected)
+    else:
+        reserve(TEXT_COPIES * len(body) + CELL_BYTES * _estimated_cells(body))
+        table = read_table(body, options, expected)
+    hold(int(table.frame.estimated_size()))
+    return table
 
 
 def referenced(body: bytes) -> str | None:
     """The id in a body that is `{"dataset": id}`."""
-    found: Any = _REFERENCE.fullmatch(body)
-    return found and str(msgspec.json.decode(found[1]))
+    reference = _REFERENCE.fullmatch(body)
+    return reference[1].decode() if reference else None
 
 
 def upload(service: Service, body: bytes, options: ReadOptions, name: str | None) -> DatasetInfo:
     service.store.require_room()
     table = read(service, body, options)
+    reserve(int(table.frame.estimated_size()))  # for the file that it is stored as
     checkpoint()
     return service.datasets.add(new_id("ds"), table, name)
 
 
-def sample(service: Service, spec: SampleSpec, dataset_id: str | None = None) -> DatasetInfo:
+def sample(service: Service, spec: SampleSpec) -> DatasetInfo:
     seed = secrets.randbits(32) if spec.seed is None else spec.seed
     table = drawn(spec.population, spec.n, seed, with_truth=spec.truth)
     checkpoint()
-    return service.datasets.add(dataset_id or new_id("ds"), table, spec.name, seed)
+    return service.datasets.add(new_id("ds"), table, spec.name, seed)
+
+
+def _estimated_cells(text: bytes) -> int:
+    """From both ends and the middle, as a file's first lines may be unlike the rest."""
+    starts = (0, len(text) // 2, len(text) - SAMPLED_BYTES) if len(text) > 3 * SAMPLED_BYTES else None
+    sample = b"".join(text[start : start + SAMPLED_BYTES] for start in starts) if starts else text
+    return sum(map(sample.count, _SEPARATORS)) * len(text) // max(len(sample), 1)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import psutil
 
-from statserve.operations.sandbox import Sandbox
 from statserve.runtime.memory import Budget
+from statserve.runtime.sandbox import Sandbox
 from statserve.settings import Settings
 from statserve.storage.aliases import Aliases
 from statserve.storage.cache import Cache
@@ -29,7 +29,7 @@ class Service:
         self.models = Models(self.store, self.cache)
         self.aliases = Aliases(self.store, self.models)
         self.jobs = JobStore(self.store)
-        self.sandbox = Sandbox(self.store.scratch)
+        self.sandbox = Sandbox(self.store.scratch, preload="statserve.tables.reading")
 
 
 def available_memory() -> int:

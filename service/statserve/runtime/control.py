@@ -1,11 +1,10 @@
-"""How work in any layer is stopped between its steps, and asks for memory before it allocates."""
+"""How work in any layer is stopped between its steps, and asks for memory before it allocates.
 
-import os
-import sys
-import threading
-import time
+Work needs what it has `hold`, which adds up, and beside that the most that any one of its steps has `reserve`d.
+"""
+
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
 
@@ -16,11 +15,22 @@ class Cancelled(Exception):
 class Supervisor:
     """Watches over one piece of work. This one allows everything."""
 
+    def running(self) -> AbstractContextManager[None]:
+        """For as long as the work runs in this process."""
+        return nullcontext()
+
     def check(self) -> None:
-        """Raise if the work was cancelled or is overdue."""
+        """Raise if the work was cancelled, is overdue, or has outgrown the memory limit."""
 
     def reserve(self, size: int) -> None:
-        """Wait until the work may use this many bytes in all, or raise if it never may."""
+        """Wait until a step may use this many bytes, or raise if it may not."""
+
+    def try_reserve(self, size: int) -> bool:
+        """As `reserve`, but False in place of a wait."""
+        return True
+
+    def hold(self, size: int) -> None:
+        """As `reserve`, for bytes that stay in use through all later steps."""
 
 
 _supervisor = ContextVar("supervisor", default=Supervisor())  # noqa: B039 - it has no state
@@ -34,27 +44,19 @@ def reserve(size: int) -> None:
     _supervisor.get().reserve(size)
 
 
+def try_reserve(size: int) -> bool:
+    return _supervisor.get().try_reserve(size)
+
+
+def hold(size: int) -> None:
+    _supervisor.get().hold(size)
+
+
 @contextmanager
 def supervised(supervisor: Supervisor) -> Iterator[None]:
     token = _supervisor.set(supervisor)
     try:
-        yield
+        with supervisor.running():
+            yield
     finally:
         _supervisor.reset(token)
-
-
-def give_way() -> None:
-    """Put this thread, and those it starts, behind predictions. Only Linux gives each thread a priority of its own."""
-    if sys.platform == "linux":
-        os.nice(8)
-
-
-def exit_with_parent(parent: int) -> None:
-    """End this process once `parent` is gone, even if it was killed with no warning."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.25)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

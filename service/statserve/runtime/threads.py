@@ -3,6 +3,8 @@
 BLAS runs on one thread, and block boundaries never depend on the number of cores, so neither do results.
 """
 
+import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,9 +21,16 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CORES: int = cpu_count()
+BACKGROUND_NICENESS = 8
 
 threadpool_limits(1, user_api="blas")
 _serial = ContextVar("serial", default=CORES == 1)
+
+
+def give_way() -> None:
+    """Put this thread, and those it starts, behind predictions. Only Linux gives each thread a priority of its own."""
+    if sys.platform == "linux":
+        os.nice(BACKGROUND_NICENESS)
 
 
 @contextmanager

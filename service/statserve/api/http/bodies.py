@@ -1,20 +1,30 @@
 """Bodies that carry rows or files, and how OpenAPI describes them."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from fastapi import Request
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
+from werkzeug.http import parse_options_header
 
-from statserve.api.http.call import call_of
+from statserve.api.http.call import Call, call_of
 from statserve.errors import InvalidInput
-from statserve.runtime.control import reserve
+from statserve.runtime.control import hold
 from statserve.storage.store import full_disk_refused
+from statserve.tables.table import ReadOptions
+from statserve.values import quoted
+
+Options = TypeVar("Options", bound=ReadOptions)
+Schema = dict[str, Any]  # a part of the OpenAPI document
 
 SPOOLED_ABOVE = 4 * 2**20
+SPOOLED_ABOVE_WHEN_CROWDED = 2**16
+CROWDED_ABOVE = 64 * 2**20  # of all the bodies in memory
 
 
 @dataclass(slots=True)
@@ -25,35 +35,81 @@ class Body:
     data: bytes = b""
     file: IO[bytes] | None = None
     filename: str | None = None
+    charset: str | None = None
+
+    @classmethod
+    def of_upload(cls, upload: UploadFile) -> "Body":
+        charset = _charset(upload.content_type or "")
+        return cls(upload.size or 0, file=upload.file, filename=upload.filename, charset=charset)
 
     def read(self) -> bytes:
         if self.file is None:
             return self.data
-        with self.file as file:
-            reserve(self.size)
-            file.seek(0)
-            return file.read()
+        hold(self.size)
+        self.file.seek(0)
+        return self.file.read()
+
+    def with_charset(self, options: Options) -> Options:
+        """The charset that the body was sent with is its encoding, unless the options name one."""
+        if self.charset is None or options.encoding:
+            return options
+        return options.model_copy(update={"encoding": self.charset})
+
+
+class _InMemory:
+    """The bytes of all the bodies that are not in files."""
+
+    size = 0
+
+    @classmethod
+    def count(cls, size: int) -> None:
+        cls.size += size
 
 
 async def receive_body(request: Request) -> Body:
     """The raw body, or the multipart field `file`. Its format is known by its content, not by any header."""
-    if call_of(request).headers.get(b"content-type", b"").startswith(b"multipart/form-data"):
+    call = call_of(request)
+    content_type = call.headers.get(b"content-type", b"")
+    if content_type.startswith(b"multipart/form-data"):
         return await _multipart(request)
-    chunks: list[bytes] = []
-    size = spooled = 0
-    file, more = None, True
-    while more:
-        message = await request.receive()
+    first = await call.receive()
+    if first["type"] != "http.request":
+        raise ClientDisconnect
+    data = first.get("body", b"")
+    is_slight = len(data) <= SPOOLED_ABOVE_WHEN_CROWDED and not first.get("more_body")
+    body = Body(len(data), data) if is_slight else await _rest(call, data, more=first.get("more_body", False))
+    if b"=" in content_type:
+        body.charset = _charset(content_type.decode("latin-1"))
+    return body
+
+
+async def _rest(call: Call, first: bytes, *, more: bool) -> Body:
+    chunks = [first]
+    size = len(first)
+    spooled = 0
+    file = None
+    _InMemory.count(size)
+    call.when_done.append(lambda: _InMemory.count(spooled - size))
+    while True:
+        most = SPOOLED_ABOVE_WHEN_CROWDED if _InMemory.size > CROWDED_ABOVE else SPOOLED_ABOVE
+        if size - spooled > most or (file and not more):
+            with full_disk_refused():
+                if file is None:
+                    file = TemporaryFile()  # noqa: SIM115 - it outlives this function
+                    call.when_done.append(partial(_close, file))
+                await asyncio.to_thread(_spool, file, chunks)
+            _InMemory.count(spooled - size)
+            chunks = []
+            spooled = size
+        if not more:
+            return Body(size, b"".join(chunks), file)
+        message = await call.receive()
         if message["type"] != "http.request":
             raise ClientDisconnect
         chunks.append(message.get("body", b""))
-        size, more = size + len(chunks[-1]), message.get("more_body", False)
-        if size - spooled > SPOOLED_ABOVE or (file and not more):
-            with full_disk_refused():
-                file = file or TemporaryFile()  # noqa: SIM115 - Body.read closes it
-                await asyncio.to_thread(_spool, file, chunks)
-            chunks, spooled = [], size
-    return Body(size, b"".join(chunks), file)
+        size += len(chunks[-1])
+        _InMemory.count(len(chunks[-1]))
+        more = message.get("more_body", False)
 
 
 def _spool(file: IO[bytes], chunks: list[bytes]) -> None:
@@ -61,26 +117,39 @@ def _spool(file: IO[bytes], chunks: list[bytes]) -> None:
     file.flush()
 
 
+def _close(file: IO[bytes]) -> None:
+    with suppress(OSError):  # on a full disk it tries once more to write what is left
+        file.close()
+
+
 async def _multipart(request: Request) -> Body:
     with full_disk_refused():
         form = await request.form()
     if others := [name for name, value in form.multi_items() if name != "file" and value != ""]:
-        detail = f"The form has a field {others[0][:80]!r}. Send the file as `file`, and options in the query string."
+        detail = f"The form has a field {quoted(others[0])}. Send the file as `file`, and options in the query string."
         raise InvalidInput("invalid_request", detail)
     match form.getlist("file"):
         case [UploadFile() as upload]:
-            return Body(upload.size or 0, file=upload.file, filename=upload.filename)
+            return Body.of_upload(upload)
         case [str(text)] if text:
-            return Body(len(text), text.encode())
+            data = text.encode()
+            return Body(len(data), data)
     raise InvalidInput("no_file", "Choose one file, and send it as the multipart field `file`.")
+
+
+def _charset(content_type: str) -> str | None:
+    """Clients declare UTF-8 for whatever they send, and the reader tries it first anyway, so that says nothing."""
+    charset = parse_options_header(content_type)[1].get("charset", "").lower()
+    return None if charset in ("", "utf-8", "utf8", "us-ascii", "binary") else charset
 
 
 _CELL = {"type": ["number", "string", "boolean", "null"]}
 _RECORDS = {"type": "array", "items": {"type": "object", "additionalProperties": _CELL}}
 _BINARY = {"type": "string", "format": "binary"}
 
-SCHEMAS = {
+SCHEMAS: dict[str, Schema] = {
     "Records": {"type": "object", "required": ["rows"], "properties": {"rows": _RECORDS}},
+    "BareRecords": _RECORDS,
     "Split": {
         "type": "object",
         "required": ["columns", "data"],
@@ -89,19 +158,20 @@ SCHEMAS = {
             "data": {"type": "array", "items": {"type": "array", "items": _CELL}},
         },
     },
+    "Columns": {"type": "object", "additionalProperties": {"type": "array", "items": _CELL}},
     "StoredDataset": {"type": "object", "required": ["dataset"], "properties": {"dataset": {"type": "string"}}},
 }
-FILE = {
+FILE: Schema = {
     "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": _BINARY}}},
     "application/octet-stream": {"schema": _BINARY},
 }
 
 
-def documented(content: dict[str, Any]) -> dict[str, Any]:
+def documented(content: Schema) -> Schema:
     """For the `openapi_extra` of a route that reads its own body."""
     return {"requestBody": {"required": True, "content": content}}
 
 
-def json_rows(examples: dict[str, Any], stored: bool) -> dict[str, Any]:
+def json_rows(examples: Schema, *, stored: bool) -> Schema:
     forms = [{"$ref": f"#/components/schemas/{name}"} for name in SCHEMAS if stored or name != "StoredDataset"]
     return {"application/json": {"schema": {"anyOf": forms}, "examples": examples}}

@@ -1,5 +1,6 @@
 """One request: what is known about it, and the channels that its body and its reply pass through."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from fastapi import Request
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 Headers = dict[bytes, bytes]
 
 SCOPE_KEY = "statserve.call"
+PIECE_BYTES = 2**20
 
 
 class Call:
@@ -34,6 +36,7 @@ class Call:
         "problem_code",
         "role",
         "status",
+        "when_done",
     )
 
     def __init__(
@@ -46,6 +49,7 @@ class Call:
         self.role = Role.ANYONE
         self.status = 0  # until the reply starts
         self.problem_code: str | None = None
+        self.when_done: list[Callable[[], object]] = []
         self._receive = receive
         self._send = send
         self._received = 0
@@ -73,10 +77,22 @@ class Call:
         if not self.status:
             self.status = message["status"]
             message["headers"] = [*message["headers"], (b"x-request-id", self.id)]
-        await self._send(message)
+        if len(message.get("body", b"")) > PIECE_BYTES:
+            await self._send_in_pieces(message)
+        else:
+            await self._send(message)
+
+    async def _send_in_pieces(self, message: Message) -> None:
+        """Each waits until the one before has been read, so a reply is out of memory once its call is done."""
+        body = memoryview(message["body"])
+        for start in range(0, len(body), PIECE_BYTES):
+            stop = start + PIECE_BYTES
+            more_body = stop < len(body) or message.get("more_body", False)
+            piece = {"type": "http.response.body", "body": bytes(body[start:stop]), "more_body": more_body}
+            await stalls.unless_stalled(self._send(piece))
 
     async def _next_part(self) -> Message:
-        message = await stalls.next_part(self._receive)
+        message = await stalls.unless_stalled(self._receive())
         self._received += len(message.get("body", b""))
         self._arriving = message.get("more_body", False)
         self._check_size(self._received)

@@ -60,6 +60,9 @@ class RequestMiddleware:
             if problem.status == HTTPStatus.INTERNAL_SERVER_ERROR:
                 fault = error
             await _refuse(scope, call, problem)
+        finally:
+            for finish in call.when_done:
+                finish()
         self._record(scope["method"], call, perf_counter() - began, fault)
 
     def _match(self, scope: Scope) -> Match:

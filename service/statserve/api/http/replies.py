@@ -1,24 +1,36 @@
 """JSON, pages of lists, and tables in the format that the caller accepts."""
 
+from functools import lru_cache
 from typing import Annotated, Any, Generic
 
 import numpy as np
 import orjson
 from fastapi import Query, Request, Response
 from pydantic import Field
+from werkzeug.datastructures import MIMEAccept
+from werkzeug.http import parse_accept_header
 
 from statserve.api.http.call import call_of
+from statserve.api.http.problems import Responses
 from statserve.tables.writing import ARROW_FILE, ARROW_STREAM, CSV, PARQUET
 from statserve.values import T, Value
 
 JSON = "application/json"
 TABLE_TYPES = {CSV: "csv", PARQUET: "parquet", ARROW_STREAM: "arrows", ARROW_FILE: "arrow"}
-AS_TABLE: dict[int | str, dict[str, Any]] = {
+AS_TABLE: Responses = {
     200: {"content": {kind: {"schema": {"type": "string", "format": "binary"}} for kind in TABLE_TYPES}}
 }
+PIECE_VALUES = 20_000
+REMEMBERED_ACCEPTS = 64
 
-_SYNONYMS = {"application/x-parquet": PARQUET, "application/parquet": PARQUET}
-_PIECE = 20_000
+# What a caller may ask for, and the table format that it gets. JSON is first, so it wins a tie.
+_OFFERS = {
+    JSON: None,
+    **{kind: kind for kind in TABLE_TYPES},
+    f"{CSV}; charset=utf-8": CSV,
+    "application/x-parquet": PARQUET,
+    "application/parquet": PARQUET,
+}
 
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 Cursor = Annotated[int | None, Query(ge=0, le=2**62, description="`next` from the page before.")]
@@ -42,25 +54,20 @@ def json_reply(content: Any, status: int = 200, headers: dict[str, str] | None =
 
 def in_pieces(values: Any) -> Any:
     """orjson holds the GIL, so a long array is written a piece at a time, which lets other requests in between."""
-    if not isinstance(values, np.ndarray | list) or len(values) <= _PIECE:
+    if not isinstance(values, np.ndarray | list) or len(values) <= PIECE_VALUES:
         return values
-    pieces = [dumps(values[start : start + _PIECE])[1:-1] for start in range(0, len(values), _PIECE)]
+    pieces = [dumps(values[start : start + PIECE_VALUES])[1:-1] for start in range(0, len(values), PIECE_VALUES)]
     return orjson.Fragment(b"[%b]" % b",".join(pieces))
 
 
 def accepted_table(request: Request) -> str | None:
     """The file format that `Accept` prefers to JSON, if any."""
-    accept = call_of(request).headers.get(b"accept", b"")
-    if accept in (b"", b"*/*", b"application/json"):
-        return None
-    ranked = []
-    for entry in accept.decode("latin-1").lower().replace(" ", "").split(","):
-        kind, _, weight = entry.partition(";q=")
-        kind = _SYNONYMS.get(kind := kind.partition(";")[0], kind)
-        if kind in (*TABLE_TYPES, JSON) and (weight or "1").strip("0."):
-            ranked.append((weight or "1", kind))
-    best = max(ranked, key=lambda pair: pair[0], default=("", JSON))[1]
-    return None if best == JSON else best
+    return _preferred_table(call_of(request).headers.get(b"accept", b""))
+
+
+@lru_cache(REMEMBERED_ACCEPTS)
+def _preferred_table(accept: bytes) -> str | None:
+    return _OFFERS[parse_accept_header(accept.decode("latin-1"), MIMEAccept).best_match(_OFFERS, default=JSON)]
 
 
 def attachment(name: str, suffix: str) -> dict[str, str]:

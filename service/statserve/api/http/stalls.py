@@ -1,23 +1,28 @@
-"""Gives up on bodies that stop arriving. One sweep serves all requests: a timer each costs as much as a prediction."""
+"""Gives up on bodies that stop arriving, and on replies that stop being read.
+
+One sweep serves all requests: a timer for each would cost as much as a prediction.
+"""
 
 import asyncio
+from collections.abc import Awaitable
 from time import monotonic
-from typing import Any
-
-from starlette.types import Message, Receive
+from typing import Any, TypeVar
 
 from statserve.errors import Stalled
 from statserve.settings import limits
 
+T = TypeVar("T")
+
 _waiting_since: dict[asyncio.Task[Any] | None, float] = {}
 
 
-async def next_part(receive: Receive) -> Message:
-    _waiting_since[task := asyncio.current_task()] = monotonic()
+async def unless_stalled(transfer: Awaitable[T]) -> T:
+    task = asyncio.current_task()
+    _waiting_since[task] = monotonic()
     try:
-        return await receive()
+        return await transfer
     except asyncio.CancelledError:
-        if task is None or task in _waiting_since or task.uncancel():
+        if task is None or task in _waiting_since or task.uncancel():  # it was not only the sweep that cancelled it
             raise
         seconds = limits().max_stall_seconds
         detail = f"No part of the body came for {seconds:g} seconds (STATSERVE_MAX_STALL_SECONDS). Send it again."

@@ -44,7 +44,7 @@ async def serve(request: Request, ref: str, exchange: ProtocolAdapter) -> Respon
     body = await receive_body(request)
     await _in_step()
     service = context.service
-    model = service.models.held(context.resolve(ref))
+    model = service.models.held(context.resolve(ref) or "")
     model = model or await offload(request, lambda: service.models.get(ref), context.light)
 
     def finish(values: Floats, table: Table | None, notes: list[Note]) -> Response:

@@ -1,18 +1,22 @@
 """/v1/datasets"""
 
-from typing import Annotated, Any
+import asyncio
+from http import HTTPStatus
+from typing import Annotated
 
 import orjson
+import polars as pl
 from fastapi import APIRouter, Body, Path, Query, Request, Response
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from statserve.api import examples
-from statserve.api.context import Ctx, offload
+from statserve.api.context import Context, Ctx, offload
 from statserve.api.http.bodies import FILE, documented, json_rows, receive_body
 from statserve.api.http.policy import BodyKind, policy
 from statserve.api.http.problems import problems
 from statserve.api.http.replies import (
     AS_TABLE,
+    JSON,
     TABLE_TYPES,
     Cursor,
     Limit,
@@ -33,43 +37,54 @@ from statserve.values import Value
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 
+LONGEST_NAME = 200
+ROWS_IN_A_PAGE = 100
+FILE_COPIES = 4  # a number is longer as text, and the file is copied once
+JSON_COPIES = 3
+JSON_CELL_BYTES = 16  # punctuation, and what a number grows by as text
+
 DatasetId = Annotated[str, Path(openapi_examples=examples.ids(*EXAMPLES))]
 
 
 class UploadOptions(ReadOptions):
-    name: str | None = Field(None, max_length=200, description="Default: the file's name.")
+    name: str | None = Field(None, max_length=LONGEST_NAME, description="Default: the file's name.")
 
 
 class Rows(Value):
-    rows: list[dict[str, Any]]
+    rows: list[dict[str, JsonValue]]
     n_rows: int = Field(description="Of the whole dataset.")
 
 
 @router.post(
     "",
     status_code=201,
+    response_model=DatasetInfo,
     responses=problems(InsufficientStorage),
     openapi_extra=documented(FILE | json_rows(examples.UPLOADS, stored=False)),
 )
 @policy(body=BodyKind.UPLOAD)
-async def upload_dataset(request: Request, context: Ctx, options: Annotated[UploadOptions, Query()]) -> DatasetInfo:
+async def upload_dataset(request: Request, context: Ctx, options: Annotated[UploadOptions, Query()]) -> Response:
     """Send CSV or other delimited text, xlsx, Parquet, Arrow, JSON or JSON Lines, as it was saved.
 
     The options are only for a file that is refused as ambiguous, or whose `notes` show a wrong guess.
     """
     context.heavy.admit()
-    context.service.store.require_room()
+    await asyncio.to_thread(context.service.store.require_room)
     body = await receive_body(request)
-    name = options.name or (body.filename and body.filename[:200])
-    return await offload(request, lambda: rows.upload(context.service, body.read(), options, name))
+    name = options.name or (body.filename and body.filename[:LONGEST_NAME])
+
+    def reply() -> Response:
+        return _created(context, rows.upload(context.service, body.read(), body.with_charset(options), name))
+
+    return await offload(request, reply)
 
 
-@router.post("/sample", status_code=201, responses=problems(InsufficientStorage))
+@router.post("/sample", status_code=201, response_model=DatasetInfo, responses=problems(InsufficientStorage))
 async def sample_dataset(
     request: Request, context: Ctx, spec: Annotated[SampleSpec, Body(openapi_examples=examples.SAMPLES)]
-) -> DatasetInfo:
+) -> Response:
     """Draw a dataset with columns `x1` … `xp` and `y` from a population."""
-    return await offload(request, lambda: rows.sample(context.service, spec))
+    return await offload(request, lambda: _created(context, rows.sample(context.service, spec)))
 
 
 @router.get("")
@@ -94,21 +109,37 @@ async def get_rows(
     limit: Annotated[int | None, Query(ge=0, le=2**53, description="Default: 100 as JSON, all as a file.")] = None,
 ) -> Response:
     """A page of rows as JSON, or the whole table as CSV, Parquet or Arrow, by `Accept`."""
-    kind = accepted_table(request)
+    media_type = accepted_table(request)
 
     def reply() -> Response:
         whole = context.service.datasets.table(id).frame
-        frame = whole[offset : offset + ((len(whole) if kind else 100) if limit is None else limit)]
-        if kind:
-            reserve(4 * int(frame.estimated_size()))
-            return Response(write(frame, kind), media_type=kind, headers=attachment(id, TABLE_TYPES[kind]))
-        limits().check("max_reply_values", frame.height * frame.width, "values", "Lower limit, or accept text/csv.")
-        return json_reply({"rows": orjson.Fragment(frame.write_json()), "n_rows": whole.height})
+        if media_type:
+            return _as_file(whole.slice(offset, limit), media_type, id)
+        return _as_json(whole.slice(offset, ROWS_IN_A_PAGE if limit is None else limit), whole.height)
 
-    return await offload(request, reply, context.heavy if kind else context.light)
+    return await offload(request, reply, context.light)
 
 
 @router.delete("/{id}", status_code=204, responses=problems(NotFound, Conflict))
 def delete_dataset(context: Ctx, id: str) -> None:
     """Models outlive their dataset. One that an unfinished job uses cannot be deleted."""
     context.service.datasets.delete(id)
+
+
+def _created(context: Context, info: DatasetInfo) -> Response:
+    location = {"location": context.url(f"/v1/datasets/{info.id}")}
+    return Response(info.model_dump_json(), HTTPStatus.CREATED, location, JSON)
+
+
+def _as_file(frame: pl.DataFrame, media_type: str, dataset_id: str) -> Response:
+    reserve(FILE_COPIES * int(frame.estimated_size()))
+    headers = attachment(dataset_id, TABLE_TYPES[media_type])
+    return Response(write(frame, media_type), media_type=media_type, headers=headers)
+
+
+def _as_json(frame: pl.DataFrame, n_rows: int) -> Response:
+    limits().check("max_reply_values", frame.height * frame.width, "values", "Lower limit, or accept text/csv.")
+    # Every row repeats the columns' names.
+    row_bytes = sum(len(name.encode()) + JSON_CELL_BYTES for name in frame.columns)
+    reserve(JSON_COPIES * (int(frame.estimated_size()) + frame.height * row_bytes))
+    return json_reply({"rows": orjson.Fragment(frame.write_json()), "n_rows": n_rows})

@@ -11,12 +11,14 @@ from statserve.api.http.bodies import FILE, documented, receive_body
 from statserve.api.http.policy import BodyKind, policy
 from statserve.api.http.problems import problems
 from statserve.api.http.replies import Cursor, Limit, Page, attachment, json_reply
-from statserve.api.links import LinkedJob, LinkedModel, accepted, linked_model, model_reply
+from statserve.api.links import LinkedJob, LinkedModel, ListedModel, accepted, created_model, linked_model, model_reply
 from statserve.errors import Conflict, InsufficientStorage, NotFound
 from statserve.methods.summary import Summary
 from statserve.models.fitting import FitSpec
 from statserve.models.model import Coefficients, Intercept, Model, named
 from statserve.operations import jobs, models
+from statserve.operations.trimming import without_confusion
+from statserve.runtime.control import reserve
 from statserve.settings import limits
 from statserve.storage.datasets import EXAMPLES
 from statserve.values import Value
@@ -59,8 +61,10 @@ async def fit_model(
 ) -> Response:
     """Fit a method on a dataset. Leave its complexity out, or give a list, and cross-validation chooses it."""
     if prefer and "respond-async" in prefer.lower():
-        return accepted(context, await offload(request, lambda: jobs.submit_fit(context.service, spec), context.light))
-    return await offload(request, lambda: model_reply(models.fit(context.service, spec), 201))
+        return accepted(
+            context, await offload(request, lambda: jobs.submit_fit(context.service, spec), context.submitting)
+        )
+    return await offload(request, lambda: created_model(context, models.fit(context.service, spec)))
 
 
 @router.post(
@@ -77,20 +81,25 @@ async def import_model(
     """Load an exported model file, under a new id."""
     context.heavy.admit()
     body = await receive_body(request)
-    return await offload(request, lambda: model_reply(models.import_model(context.service, body.read(), alias), 201))
+
+    def reply() -> Response:
+        return created_model(context, models.import_model(context.service, body.read(), alias))
+
+    return await offload(request, reply)
 
 
-@router.get("", response_model=Page[LinkedModel])
+@router.get("", response_model=Page[ListedModel])
 def list_models(context: Ctx, limit: Limit = 100, cursor: Cursor = None) -> Response:
     """Your models. The two example models, named after their datasets, are not listed."""
     records, after = context.service.models.page(limit, cursor)
-    return json_reply({"items": list(map(linked_model, records)), "next": after})
+    items = [linked_model(context, without_confusion(record)) for record in records]
+    return json_reply({"items": items, "next": after})
 
 
 @router.get("/{ref}", response_model=LinkedModel, responses=problems(NotFound))
 def get_model(context: Ctx, ref: Ref) -> Response:
     """The method as fitted, its coefficients, its errors, and what was decided on your behalf."""
-    return model_reply(context.service.models.info(ref))
+    return model_reply(context, context.service.models.info(ref))
 
 
 @router.get("/{ref}/summary", responses=UNAVAILABLE)
@@ -114,9 +123,14 @@ def get_path(context: Ctx, ref: Ref) -> Response:
 )
 async def export_model(request: Request, context: Ctx, ref: Ref) -> Response:
     """The model as one file, with no code in it. It holds some of the training rows; for `knn`, all of them."""
-    model_id = context.service.models.resolve(ref)
-    content = await offload(request, lambda: context.service.models.file(model_id), context.light)
-    return Response(content, media_type="application/zip", headers=attachment(model_id, "zip"))
+
+    def reply() -> Response:
+        model_id = context.service.models.resolve(ref)
+        content = context.service.models.file(model_id)
+        reserve(len(content))
+        return Response(content, media_type="application/zip", headers=attachment(model_id, "zip"))
+
+    return await offload(request, reply, context.light)
 
 
 @router.delete("/{ref}", status_code=204, responses=UNAVAILABLE)

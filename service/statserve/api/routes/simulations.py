@@ -39,7 +39,7 @@ async def compare_methods(
 ) -> Response:
     """Rank methods on the same folds, with standard errors, as a job. Open its `links.report` to watch."""
     return accepted(
-        context, await offload(request, lambda: jobs.submit_comparison(context.service, spec), context.light)
+        context, await offload(request, lambda: jobs.submit_comparison(context.service, spec), context.submitting)
     )
 
 
@@ -49,7 +49,7 @@ async def simulate(
 ) -> Response:
     """Split test error into bias, variance and noise over many training sets, as a job. Open its `links.report`."""
     return accepted(
-        context, await offload(request, lambda: jobs.submit_simulation(context.service, spec), context.light)
+        context, await offload(request, lambda: jobs.submit_simulation(context.service, spec), context.submitting)
     )
 
 

@@ -1,0 +1,39 @@
+"""Child processes. Each starts fresh with one BLAS thread, yields the cores to requests, and ends with its parent."""
+
+import importlib
+import os
+import signal
+import threading
+import time
+
+from loky import ProcessPoolExecutor
+
+ONE_BLAS_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+PARENT_POLL_SECONDS = 0.25
+
+
+def processes(count: int, preload: str, *, niceness: int) -> ProcessPoolExecutor:
+    """A pool whose processes start, and import the module `preload`, at once."""
+    # loky would take a large table for a leak, and replace the process.
+    env = ONE_BLAS_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+    executor = ProcessPoolExecutor(count, initializer=begin_child, initargs=(os.getpid(), preload, niceness), env=env)
+    executor.submit(int)
+    return executor
+
+
+def begin_child(parent: int, preload: str, niceness: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(niceness)
+    exit_with_parent(parent)
+    importlib.import_module(preload)
+
+
+def exit_with_parent(parent: int) -> None:
+    """End this process once `parent` is gone, even if it was killed with no warning."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(PARENT_POLL_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
