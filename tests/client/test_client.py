@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -101,3 +102,18 @@ def test_a_bare_list_of_predictions_always_lines_up_with_the_rows(client):
     assert model.predict(b"a,colour\n1,red\n\n\n") == approx([12])
     with pytest.raises(TypeError, match="answer"):
         model.predict(gappy, keep="a")
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_a_small_frame_is_answered_as_it_is_within_a_large_one(client, make):
+    def rows(n):
+        return {
+            "a": [1.5, float("nan"), -2.0, float("nan")] * n,
+            "code": ["007", "7", "NA", None] * n,
+            "flag": [True, False, False, None] * n,
+            "day": [date(2024, 1, 31), date(2020, 2, 29), date(2022, 6, 1), None] * n,
+        }
+
+    y = np.random.default_rng(0).normal(size=40) + np.tile([0, 10, 20, 30], 10)
+    model = client.fit(make(rows(10) | {"y": y}), "y", {"kind": "ridge", "lambda": 1}, missing="impute")
+    assert model.predict(make(rows(1))) == approx(model.predict(make(rows(300)))[:4])

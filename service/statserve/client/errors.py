@@ -8,7 +8,9 @@ class StatserveError(Exception):
 
     def __init__(self, code: str, detail: str, status: int | None = None) -> None:
         super().__init__(code, detail, status)
-        self.code, self.detail, self.status = code, detail, status
+        self.code = code
+        self.detail = detail
+        self.status = status
 
     def __str__(self) -> str:
         return f"{self.detail} [{self.code}]"
