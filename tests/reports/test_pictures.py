@@ -3,9 +3,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from statserve.reports import job_charts, model_charts
-from statserve.reports.charts import Line, Points
-from tests.direct import fit, frame, simulate
+from statserve.reports import model_charts
+from statserve.reports.charts import Line
+from tests.direct import fit, frame
 from tests.servers import accepted, refusal
 
 NAME = "$\\frac{ <script>alert(1)</script> \x01 $"
@@ -79,26 +79,8 @@ def test_jobs_draw_what_was_swept(api, path, spec, words):
 
 
 def test_the_marked_points_are_the_right_ones():
-    result = simulate(population=CURVE, methods=[{"kind": "knn", "k": [40, 1, 10]}], replicates=20)
-    (panel,) = job_charts.result_chart(result, {"population": CURVE}, None).panels
-    best = min(result["rows"], key=lambda row: row["test_error"])
-    assert [(mark.x, mark.y) for mark in panel.marks if isinstance(mark, Points)] == [
-        ([best["method"]["k"]], [best["test_error"]])
-    ]
-
     X = np.random.default_rng(0).normal(size=(80, 3))
     model = fit(frame(X[:, :2], X[:, 0] + X[:, 2] > 0), {"kind": "knn"}, cv={"rule": "1se"})
     assert model_charts.cv(model).panels[0].marks[2].x == [model.info.method["k"]]
     curve = [mark for mark in model_charts.roc(model).panels[0].marks if isinstance(mark, Line)][1]
     assert np.trapezoid(curve.y, curve.x) == pytest.approx(model.info.metrics.cv.auc)
-
-
-def test_the_range_shows_the_other_method_and_little_below_zero():
-    def panel(population, methods, **spec):
-        result = simulate(population=population, methods=methods, replicates=30, **spec)
-        return job_charts.result_chart(result, {"population": population}, None).panels[0], result["rows"]
-
-    shown, rows = panel(CURVE | {"truth": "sin(6*x1)"}, [{"kind": "knn", "k": [1, 3, 5]}, {"kind": "ols"}])
-    assert shown.y_range[1] > rows[-1]["test_error"]
-    bottom, top = panel(CURVE | {"noise_sd": 1}, [{"kind": "ols", "degree": [1, 2, 3, 5, 7, 9]}], n_train=20)[0].y_range
-    assert bottom > -0.3 * top

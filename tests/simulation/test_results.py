@@ -1,4 +1,5 @@
 import orjson
+from pytest import approx
 
 from statserve.simulation.results import SimulationResult
 from tests.direct import simulate
@@ -21,6 +22,21 @@ def test_a_stored_result_reads_back_as_it_was_written():
     typed = SimulationResult.model_validate_json(stored)
     assert typed.rows[0].pointwise.fits.shape == (3, 4, 2)
     assert orjson.loads(typed.model_dump_json()) == orjson.loads(stored)
+
+
+def test_rounding_is_not_reported_as_error_and_a_small_truth_still_is():
+    def error(truth):
+        population = CURVE | {"truth": truth, "noise_sd": 0}
+        return simulate(population=population, methods=[{"kind": "ols"}], replicates=5)["rows"][0]["test_error"]
+
+    assert error("2*x1") == error("1e9*x1") == 0
+    assert error("1e-20*x1^2") == approx(1e-40 * error("x1^2"), rel=1e-6, abs=0)
+
+
+def test_a_negative_squared_bias_is_explained():
+    result = simulate(population=CURVE, n_train=15, methods=[{"kind": "ols", "degree": [3, 7, 8, 9]}], replicates=20)
+    assert min(row["bias2"] for row in result["rows"]) < -0.1
+    assert [note["code"] for note in result["notes"]] == ["negative_bias_estimate"]
 
 
 def test_the_schema_of_a_reply_names_the_terms():

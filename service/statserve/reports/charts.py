@@ -169,5 +169,10 @@ def setting_label(name: str, value: Any) -> str:
     return str(value)
 
 
+def rough_label(value: float) -> str:
+    """To two digits."""
+    return f"{float(f'{value:.2g}'):,g}"
+
+
 def number_label(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.4g}"

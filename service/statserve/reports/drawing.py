@@ -31,7 +31,7 @@ LETTERS_PER_INCH = 10
 
 LEGEND_ENTRIES = 16
 LEGEND_LETTERS = 30
-CATEGORY_LETTERS = 30
+CATEGORY_LETTERS = 36
 FEW_DECADES = 300  # a ratio up to which a log axis has ticks at 2 and 5 too
 MOST_LOG_TICKS = 6
 HIGHLIGHTED_POINTS = 1  # so few are drawn on top of the lines
@@ -87,7 +87,7 @@ def figure_of(chart: Chart) -> Figure:
         if count == 1:
             _legend(axes, entries, loc="upper left", bbox_to_anchor=(1.01, 1))
         elif not shares_legend:
-            _legend(axes, entries, loc="upper center", bbox_to_anchor=(0.5, -0.14 * rows), ncols=2)
+            _legend(axes, entries, loc="upper center", bbox_to_anchor=(0.5, -0.11 * rows), ncols=3, columnspacing=1)
     if shares_legend:
         _legend(body, all_entries, loc="outside lower center", ncols=int(width / 2.2))
     return figure

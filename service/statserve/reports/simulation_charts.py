@@ -1,12 +1,13 @@
 """A simulation's test error and its parts: lines along whatever was swept, and bars for the rest."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from statserve.reports import charts
-from statserve.reports.charts import Bars, Chart, Line, Mark, Panel, Points, Rule, method_label
+from statserve.reports.charts import Bars, Chart, Line, Mark, Panel, Points, Rule, method_label, rough_label
 from statserve.reports.sweeps import (
     SCENARIO,
     axis_of,
@@ -33,9 +34,10 @@ MOST_DOTS = 24
 MOST_TICKS = 25
 STANDARD_ERRORS = 2
 WELL_MEASURED = 0.15  # a standard error up to this share of its figure
+WIDEST_BAND = 0.6  # as a share of the error
 USUAL_PERCENTILE = 70
 TIMES_USUAL_ERROR = 6
-TIMES_LEAST_ERROR = 2
+TIMES_STEADY_ERROR = 1.6
 HEADROOM = 1.08
 SHARED_SCALE_RATIO = 4  # panels whose tops differ by more keep their own scales
 
@@ -73,16 +75,17 @@ def error_chart(result: SimulationResult, asked_axis: str | None) -> Chart:
     sweeps: list[Rows] = []
     for axis, swept in by_axis.items():
         assert axis is not None
+        ordered = sorted(swept, key=partial(value_of, name=axis))
         if axis in SCENARIO:
-            panels += _overviews(swept, axis, [name for name in scenario_names if name != axis])
-        for title, sweep in grouped(swept, lambda row: sweep_label(row, axis, scenario_names)).items():  # noqa: B023
-            sweeps.append(sorted(sweep, key=lambda row: value_of(row, axis)))
-            panels.append(_terms(sweeps[-1], axis, title, unswept))
+            panels += _overviews(ordered, axis, [name for name in scenario_names if name != axis])
+        for title, sweep in grouped(ordered, partial(sweep_label, axis=axis, scenario_names=scenario_names)).items():
+            sweeps.append(sweep)
+            panels.append(_terms(sweep, axis, title, unswept))
     panels = _on_one_scale(panels)
     for sweep in sweeps:
         panels += _causes(sweep, axes[family_of(sweep[0])] or "", is_alone=len(sweeps) == 1)
 
-    footnotes = _footnotes(rows, panels)
+    footnotes = []
     if unswept or len(panels) > MOST_PANELS:
         contenders = unswept + [min(sweep, key=error_of) for sweep in sweeps]
         if len(panels) >= MOST_PANELS:
@@ -91,7 +94,7 @@ def error_chart(result: SimulationResult, asked_axis: str | None) -> Chart:
             footnotes.append(f"The bars show the best {MOST_BARS} of {len(contenders):,} settings.")
         panels = [*panels[: MOST_PANELS - 1], _bars(contenders, scenario_names)]
     title = f"Test error and its parts, ± {STANDARD_ERRORS} standard errors"
-    return Chart(title, panels, footnote=" ".join(footnotes))
+    return Chart(title, panels, footnote=" ".join(footnotes + _footnotes(rows, panels)))
 
 
 def _footnotes(rows: Rows, panels: list[Panel]) -> list[str]:
@@ -99,16 +102,21 @@ def _footnotes(rows: Rows, panels: list[Panel]) -> list[str]:
     least_error = min(map(error_of, rows))
     if any((row.bias2 or 0) < -least_error / 100 for row in rows):
         footnotes.append("An estimate of bias² below 0 is within its error of 0, and is drawn at 0.")
-    if any(map(_runs_off_the_top, panels)):
-        footnotes.append(f"Errors run off the top, up to {max(row.test_error or 0 for row in rows):,.3g}.")
+    if any(map(_runs_off_the_scale, panels)):
+        worst = max(row.test_error or 0 for row in rows)
+        footnotes.append(f"Some errors run off the scale, up to about {rough_label(worst)}.")
+    if any(isinstance(mark, Line) for panel in panels for mark in panel.marks) and not all(map(_has_band, rows)):
+        footnotes.append("Where a band is missing, the error is barely known.")
     if not any(row.test_error for row in rows):
         footnotes.append("Every error is 0, to within rounding.")
     return footnotes
 
 
-def _runs_off_the_top(panel: Panel) -> bool:
-    heights = [y for mark in panel.marks if isinstance(mark, Line) for y in mark.y if y is not None]
-    return panel.y_range is not None and max(heights, default=0) > panel.y_range[1]
+def _runs_off_the_scale(panel: Panel) -> bool:
+    heights = [y for mark in panel.marks if isinstance(mark, Line) for y in mark.y]
+    lengths = [length for mark in panel.marks if isinstance(mark, Bars) for length in mark.lengths]
+    scale = panel.y_range or panel.x_range
+    return scale is not None and max(filter(None, heights + lengths), default=0) > scale[1]
 
 
 def _terms(sweep: Rows, axis: str, title: str, unswept: Rows) -> Panel:
@@ -127,8 +135,7 @@ def _terms(sweep: Rows, axis: str, title: str, unswept: Rows) -> Panel:
 def _overviews(rows: Rows, axis: str, other_names: list[str]) -> list[Panel]:
     """Where several methods share a sweep, their test errors together."""
     panels = []
-    ordered = sorted(rows, key=lambda row: value_of(row, axis))
-    for scenario, members in grouped(ordered, lambda row: scenario_label(row, other_names)).items():
+    for scenario, members in grouped(rows, lambda row: scenario_label(row, other_names)).items():
         methods = grouped(members, lambda row: method_label(row.method))
         if len(methods) == 1:
             continue
@@ -204,8 +211,7 @@ def _line(sweep: Rows, axis: str, term: str, look: Look) -> Line:
         colour=look.colour,
         style=look.style,
         width=2.2 if is_total else 1.5,
-        # Bands wider than the error itself would cover the panel, and say no more than the test error's does.
-        margin=[_margin(row, term) if is_total or _is_well_measured(row) else None for row in sweep],
+        margin=[_margin(row, term) if _has_band(row) else None for row in sweep],
         dots=is_total and len(sweep) <= MOST_DOTS,
     )
 
@@ -225,6 +231,11 @@ def _is_well_measured(row: SimulationRow) -> bool:
     return row.test_error is not None and (row.se.test_error or 0) <= WELL_MEASURED * row.test_error
 
 
+def _has_band(row: SimulationRow) -> bool:
+    """One as wide as the error itself would cover the panel."""
+    return _margin(row, "test_error") <= WIDEST_BAND * error_of(row)
+
+
 def _error_range(rows: Rows, marks: list[Mark]) -> tuple[float, float]:
     """Wild settings must not flatten the rest. Their errors are far above the usual one, or barely known."""
     errors = [row.test_error for row in rows if row.test_error is not None] or [0.0]
@@ -232,7 +243,7 @@ def _error_range(rows: Rows, marks: list[Mark]) -> tuple[float, float]:
     steady_tops = [top for top, row in zip(tops, rows, strict=True) if _is_well_measured(row)]
     top = max(steady_tops, default=float(np.median(tops)))
     if len(steady_tops) < len(rows):
-        top = max(top, min(max(tops), TIMES_LEAST_ERROR * max(top, min(errors))))
+        top = max(top, min(max(tops), TIMES_STEADY_ERROR * max(top, min(errors))))
     top = min(top, TIMES_USUAL_ERROR * float(np.percentile(errors, USUAL_PERCENTILE)) or top)
     top = max([top, *(row.probability_mse or 0 for row in rows if marks)])
     top = max([top, *(mark.at for mark in marks if isinstance(mark, Rule) and mark.at < TIMES_USUAL_ERROR * top)])

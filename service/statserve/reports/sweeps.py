@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from math import inf
 from typing import Any, TypeVar
 
-from statserve.reports.charts import method_label, number_label, setting_label
+from statserve.reports.charts import method_label, rough_label, setting_label
 from statserve.simulation.results import SimulationRow
 
 Key = TypeVar("Key", bound=Hashable)
@@ -63,7 +63,7 @@ def sweep_label(row: SimulationRow, axis: str | None, scenario_names: list[str])
 def row_label(row: SimulationRow, scenario_names: list[str]) -> str:
     """With what tuning usually chose."""
     chosen = typical_choice(row)
-    method = method_label(row.method) + ("" if chosen is None else f" to about {number_label(float(f'{chosen:.2g}'))}")
+    method = method_label(row.method) + ("" if chosen is None else f" to about {rough_label(chosen)}")
     return joined(method, scenario_label(row, scenario_names))
 
 

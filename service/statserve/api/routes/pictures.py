@@ -63,24 +63,19 @@ async def report_model(request: Request, context: Ctx, ref: Ref) -> Response:
 @router.get("/jobs/{id}/plot.{format}", response_class=Response, responses=_IMAGES)
 async def plot_job(request: Request, context: Ctx, id: str, format: Format, x: Axis = None) -> Response:
     """A simulation's terms against what was swept, or a comparison's ranking."""
-
-    def chart() -> Chart:
-        result = result_of(context.service, id)
-        return job_charts.result_chart(result, orjson.loads(context.service.jobs.spec(id)), x)
-
-    return await _picture(request, context, chart, format)
+    return await _picture(request, context, lambda: _job_chart(context, id, "plot", x), format)
 
 
 @router.get("/jobs/{id}/fits.{format}", response_class=Response, responses=_IMAGES)
 async def plot_fits(request: Request, context: Ctx, id: str, format: Format) -> Response:
     """Some replicates' fits over the truth, for a `pointwise` simulation in one dimension."""
+    return await _picture(request, context, lambda: _job_chart(context, id, "fits"), format)
 
-    def chart() -> Chart:
-        if not (result := result_of(context.service, id)).get("curves"):
-            raise NotFound("unknown_plot", "Fits are drawn for a simulation with dimension 1 and pointwise true.")
-        return job_charts.fits_chart(result)
 
-    return await _picture(request, context, chart, format)
+@router.get("/jobs/{id}/boundary.{format}", response_class=Response, responses=_IMAGES)
+async def plot_boundary(request: Request, context: Ctx, id: str, format: Format) -> Response:
+    """The population and its Bayes boundary, for a simulation of classes in two dimensions."""
+    return await _picture(request, context, lambda: _job_chart(context, id, "boundary"), format)
 
 
 @router.get("/jobs/{id}/report", response_class=HTMLResponse)
@@ -96,13 +91,16 @@ async def report_job(request: Request, context: Ctx, id: str) -> Response:
         if job.kind == "fit":
             return _model_page(context, orjson.loads(service.jobs.result(id))["id"])
         result = result_of(service, id)
-        charts = [job_charts.result_chart(result, spec, None)] + (
-            [job_charts.fits_chart(result)] if result.get("curves") else []
-        )
+        charts = [job_charts.job_chart(name, result, spec) for name in job_charts.job_plots(result)]
         return pages.job_page(job, spec, result, [(chart, _draw(context, chart, "svg")) for chart in charts])
 
     lane = context.drawing if job.status == "succeeded" else context.light
     return HTMLResponse(await offload(request, page, lane), headers=_PAGE)
+
+
+def _job_chart(context: Context, job_id: str, name: str, axis: str | None = None) -> Chart:
+    result = result_of(context.service, job_id)
+    return job_charts.job_chart(name, result, orjson.loads(context.service.jobs.spec(job_id)), axis)
 
 
 def _model_page(context: Context, ref: str) -> str:
