@@ -59,6 +59,7 @@ class BoundedExecutor:
         loop = asyncio.get_running_loop()
         patience = limits().max_wait_seconds
         gave_up = False
+        timer: asyncio.TimerHandle
 
         def look() -> None:
             nonlocal timer, gave_up
@@ -68,7 +69,7 @@ class BoundedExecutor:
             else:
                 gave_up = task.cancel()  # which fails once it is running
 
-        timer: asyncio.TimerHandle = loop.call_later(patience, look)
+        timer = loop.call_later(patience, look)
         self.load += 1
         try:
             return await asyncio.wrap_future(task)
