@@ -5,7 +5,8 @@ import polars as pl
 from hypothesis import strategies as st
 
 from statserve.models.fitting import FitSpec, fit_model
-from statserve.models.predicting import PredictOptions, predict, values_of
+from statserve.models.predicting import PredictOptions
+from statserve.operations.predicting import predict
 from statserve.simulation.plan import plan
 from statserve.simulation.running import Simulation
 from statserve.simulation.specs import SimulationSpec
@@ -33,8 +34,14 @@ def fit(rows, method, target="y", test_rows=None, **spec):
     return fit_model("m_0", as_table(rows), spec, None if test_rows is None else as_table(test_rows))
 
 
-def answer(model, rows, **ask):
-    return predict(model, values_of(model, as_table(rows), unseen_allowed=True)[0], PredictOptions(**ask))
+def prediction(model, rows, **options):
+    return predict(model, model.schema.columns(as_table(rows)), PredictOptions(**options))
+
+
+def answer(model, rows, **options):
+    """A prediction's fields by name, with whatever training did not see averaged."""
+    predicted = prediction(model, rows, unseen="average", **options)
+    return {name: getattr(predicted, name) for name in predicted.__slots__}
 
 
 def scores(model, rows):

@@ -35,6 +35,7 @@ class Limits(BaseModel):
     max_sweep_rows: PositiveInt = 10_000
     max_fits: PositiveInt = 10**7
     max_reply_values: PositiveInt = 10**7
+    max_reply_bytes: PositiveInt = 256 * 2**20
     max_expression_length: PositiveInt = 10_000
     max_expression_depth: int = Field(50, gt=0, le=80)
     max_request_seconds: PositiveFloat = 600

@@ -17,6 +17,7 @@ from statserve.api.http.policy import Policy, Role, Section
 from statserve.api.http.problems import ProblemDetails, problems
 from statserve.api.http.table import RouteTable
 from statserve.api.protocols import kserve, mlflow, v1
+from statserve.api.protocols.schemas import protocol_schemas
 from statserve.api.routes import aliases, datasets, jobs, models, monitoring, pictures, simulations
 from statserve.errors import Forbidden, InvalidInput, Problem, TooLarge, TooManyRequests, Unauthorized, Unavailable
 
@@ -120,7 +121,9 @@ def _redirect_to_docs() -> Section:
 def _completed(document: dict[str, Any]) -> dict[str, Any]:
     """Add what FastAPI cannot see: the bodies that routes read themselves, problems, `Location` and the keys."""
     components = document["components"]
-    components["schemas"] |= bodies.SCHEMAS | {"ProblemDetails": ProblemDetails.model_json_schema()}
+    components["schemas"] |= (
+        bodies.SCHEMAS | protocol_schemas() | {"ProblemDetails": ProblemDetails.model_json_schema()}
+    )
     key = "Needed where the server has a key. It says at start-up where its keys are."
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer", "description": key}}
     for operations in document["paths"].values():

@@ -1,55 +1,35 @@
 """The expression language's meaning. Programs are interpreted over arrays, never passed to `eval`."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache, reduce
-from typing import Any, NoReturn
+from itertools import accumulate
+from typing import NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
 
 from statserve.errors import InvalidInput
-from statserve.expressions.parser import Parser, Step
+from statserve.expressions.functions import (
+    COMPARISONS,
+    DATE_FUNCTIONS,
+    FUNCTION_NAMES,
+    NUMBER_FUNCTIONS,
+    OPERATORS,
+    REDUCTIONS,
+    Array,
+    compare,
+    is_date,
+    is_missing,
+    is_number,
+)
+from statserve.expressions.parser import Instruction, Parser
 from statserve.numerics.arrays import Floats
 from statserve.runtime.control import checkpoint
 from statserve.settings import limits
 from statserve.tables.table import composed, find, match
 from statserve.values import quoted
 
-# Numbers are float64 with NaN for missing, and text is objects with None. A vector, such as `x`, is p × n.
-Array = NDArray[Any]
-
 _CONSTANTS = {"pi": np.pi, "true": 1.0, "false": 0.0}
-_COMPARISONS: dict[str, np.ufunc] = {
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "==": np.equal,
-    "!=": np.not_equal,
-}
-_OPERATORS: dict[str, Callable[..., Array]] = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": lambda a, b: a * a if b.ndim == 0 and b == 2 else np.where(np.isnan(a) | np.isnan(b), np.nan, a**b),
-    "negative": np.negative,
-    "positive": np.positive,
-    "not": lambda a: 1 - _truth(a),
-    "and": lambda a, b: np.where((a == 0) | (b == 0), 0.0, _truth(a) * _truth(b)),
-    "or": lambda a, b: np.where((_truth(a) == 1) | (_truth(b) == 1), 1.0, _truth(a) + _truth(b)),
-}
-_FUNCTIONS: dict[str, Callable[[Array], Array]] = {
-    "exp": np.exp,
-    "log": np.log,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tanh": np.tanh,
-    "logistic": lambda a: np.exp(-np.logaddexp(0, -a)),
-}
-_REDUCTIONS: dict[str, Callable[..., Array]] = {"sum": np.sum, "mean": np.mean, "min": np.min, "max": np.max}
+_ROW = "row"
 
 
 class Expression:
@@ -57,13 +37,26 @@ class Expression:
         limits().check("max_expression_length", len(source), "characters in an expression", "Shorten it.")
         self.source = source
         self._program = Parser(source, limits().max_expression_depth).program
+        self._names = [step for step in self._program if step.kind in ("name", "column")]
+        for step in self._program:
+            if step.kind == "function":
+                self._check_call(step)
+
+    @property
+    def depth(self) -> int:
+        """The most values that it holds at once."""
+        return max(accumulate(1 - step.arity for step in self._program))
 
     def columns(self, names: Collection[str]) -> list[str]:
         """Those of `names` that it reads. Any other name must be a constant."""
-        found = [self._column(step, names) for step in self._program if step.kind in ("name", "column")]
-        return list(dict.fromkeys(name for name in found if name is not None))
+        columns = (_column(step, names) for step in self._names)
+        return list(dict.fromkeys(name for name in columns if name is not None))
 
-    def evaluate(self, columns: Mapping[str, Array], n: int) -> Floats:
+    def uses_row(self, names: Collection[str]) -> bool:
+        """Whether it reads the row's number, rather than a column of that name."""
+        return any(step.token.lower() == _ROW and _column(step, names) is None for step in self._names)
+
+    def evaluate(self, columns: Mapping[str, Array], n: int, rows_before: int = 0) -> Floats:
         """One number for each of n rows. It is NaN where a value that decides it is missing."""
         stack: list[Array] = []
         with np.errstate(all="ignore"):
@@ -72,50 +65,54 @@ class Expression:
                     checkpoint()
                     stack[-step.arity :] = [np.asarray(self._apply(step, stack[-step.arity :]), dtype=float)]
                 else:
-                    stack.append(self._value(step, columns, n))
+                    stack.append(_value(step, columns, range(rows_before, rows_before + n)))
         (result,) = stack
-        if result.dtype == object:
+        if is_date(result):
+            self._fail(f"gives a date, not a number; compare it, or use one of {', '.join(DATE_FUNCTIONS)}")
+        if not is_number(result):
             self._fail("gives text, not a number; compare it with ==")
         if result.ndim == 2:
             self._fail("uses x, which stands for all the inputs, outside sum() or mean(); one input is x1")
-        return np.broadcast_to(result, n).astype(float)
+        return np.full(n, result, dtype=float)
 
-    def _column(self, step: Step, names: Collection[str]) -> str | None:
-        if step.kind == "name" and step.token.lower() in (*_CONSTANTS, "row") and step.token not in names:
-            return None if step.token.islower() else match(step.token, names)
-        return find(step.token, names)
+    def _check_call(self, call: Instruction) -> None:
+        if call.token not in FUNCTION_NAMES:
+            self._fail(f"calls {quoted(call.token)}; the functions are {', '.join(FUNCTION_NAMES)}")
+        if call.token not in REDUCTIONS and call.arity != 1:
+            self._fail(f"gives {call.token} {call.arity} arguments, but it takes one")
 
-    def _value(self, step: Step, columns: Mapping[str, Array], n: int) -> Array:
-        if step.kind == "number":
-            return np.array(float(step.token))
-        if step.kind == "text":
-            return np.array(composed(step.token), dtype=object)
-        if (name := self._column(step, columns)) is not None:
-            return columns[name]
-        return np.arange(1.0, n + 1) if step.token.lower() == "row" else np.array(_CONSTANTS[step.token.lower()])
-
-    def _apply(self, step: Step, arguments: list[Array]) -> Array:
-        name, texts = step.token, [argument.dtype == object for argument in arguments]
-        if name in _COMPARISONS:
-            if texts[0] != texts[1]:
+    def _apply(self, step: Instruction, arguments: list[Array]) -> Array:
+        name = step.token
+        first = arguments[0]
+        if name in COMPARISONS:
+            if is_number(first) != is_number(arguments[1]):
                 self._fail(f"compares text with a number by {name}; quote only text, and not numbers, true or false")
-            return _compare(_COMPARISONS[name], *arguments)
-        if step.kind == "function" and name not in _FUNCTIONS and name not in _REDUCTIONS:
-            self._fail(f"calls {quoted(name)}; the functions are {', '.join([*_FUNCTIONS, *_REDUCTIONS])}")
-        if any(texts):
-            self._fail(f"applies {name} to text")
+            return compare(COMPARISONS[name], *arguments)
+        if name == "is_missing":
+            return is_missing(first)
+        if name in DATE_FUNCTIONS:
+            if not is_date(first):
+                self._fail(f"applies {name} to something other than a date column")
+            return DATE_FUNCTIONS[name](first)
+        if not all(map(is_number, arguments)):
+            self._fail(f"applies {name} to {'a date' if any(map(is_date, arguments)) else 'text'}")
         if step.kind == "operator":
-            return _OPERATORS[name](*arguments)
-        if name in _FUNCTIONS:
-            if len(arguments) != 1:
-                self._fail(f"gives {name} {len(arguments)} arguments, but it takes one")
-            return _FUNCTIONS[name](arguments[0])
-        if len(arguments) == 1 and arguments[0].ndim == 2:
-            return _REDUCTIONS[name](arguments[0], axis=0)
-        if len(arguments) == 1:
+            return OPERATORS[name](*arguments)
+        if name in NUMBER_FUNCTIONS:
+            return NUMBER_FUNCTIONS[name](first)
+        return self._reduce(name, arguments)
+
+    def _reduce(self, name: str, arguments: list[Array]) -> Array:
+        combined: Array
+        if len(arguments) > 1:
+            combined = reduce(REDUCTIONS[name], arguments)
+            count = len(arguments)
+        elif arguments[0].ndim == 2:
+            combined = REDUCTIONS[name].reduce(arguments[0], axis=0)
+            count = len(arguments[0])
+        else:
             self._fail(f"gives {name} one value; it takes several, or in a population an expression in x")
-        combined: Array = reduce({"min": np.minimum, "max": np.maximum}.get(name, np.add), arguments)
-        return combined / len(arguments) if name == "mean" else combined
+        return combined / count if name == "mean" else combined
 
     def _fail(self, reason: str) -> NoReturn:
         raise InvalidInput("invalid_expression", f"{quoted(self.source)} {reason}.")
@@ -126,16 +123,23 @@ def parsed(source: str) -> Expression:
     return Expression(source)
 
 
-def missing(values: Array) -> Array:
-    return np.asarray(np.equal(values, np.array(None)) if values.dtype == object else np.isnan(values))
+def _column(step: Instruction, names: Collection[str]) -> str | None:
+    """The column that a name stands for, or None for a built-in name."""
+    token = step.token
+    if token in names:
+        return token
+    if step.kind == "name" and token.lower() in (*_CONSTANTS, _ROW):
+        return None if token.islower() else match(token, names)
+    return find(token, names)
 
 
-def _truth(a: Array) -> Array:
-    return np.asarray(np.abs(np.sign(a)))
-
-
-def _compare(comparison: np.ufunc, a: Array, b: Array) -> Array:
-    unknown = missing(a) | missing(b)
-    if a.dtype == object:
-        a, b = np.where(unknown, "", a), np.where(unknown, "", b)
-    return np.where(unknown, np.nan, comparison(a, b))
+def _value(step: Instruction, columns: Mapping[str, Array], rows: range) -> Array:
+    if step.kind == "number":
+        return np.array(float(step.token))
+    if step.kind == "text":
+        return np.array(composed(step.token), dtype=object)
+    if (name := _column(step, columns)) is not None:
+        return columns[name]
+    if step.token.lower() == _ROW:
+        return np.arange(rows.start, rows.stop) + 1.0
+    return np.array(_CONSTANTS[step.token.lower()])

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from statserve.expressions.parser import Parser, Step
+from statserve.expressions.parser import Instruction, Parser
 from statserve.settings import limits
 from statserve.tables.table import match
 
@@ -36,7 +36,7 @@ def _fraction(source: str, fractions: Mapping[str, _Fraction]) -> _Fraction:
     return stack[0]
 
 
-def _combined(step: Step, arguments: list[_Fraction]) -> _Fraction:
+def _combined(step: Instruction, arguments: list[_Fraction]) -> _Fraction:
     first = arguments[0]
     last = arguments[-1]
     if step.token == "*":

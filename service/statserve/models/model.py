@@ -11,8 +11,8 @@ from statserve.methods.paths import Path, Scores, stacked
 from statserve.methods.summary import Summary
 from statserve.numerics.arrays import Floats, lazy
 from statserve.preprocessing.encoding import Preprocessor
-from statserve.preprocessing.lean import LeanReader
 from statserve.preprocessing.schema import InputSchema
+from statserve.preprocessing.screening import Screen
 from statserve.preprocessing.specs import Task
 from statserve.preprocessing.stored import Stored, require
 from statserve.runtime.threads import blocks, parallel
@@ -116,8 +116,8 @@ class Model(Generic[P]):
         return self.fitted.effort + 4 * len(self.encoding.terms)
 
     @lazy
-    def reader(self) -> LeanReader:
-        return LeanReader(self.schema)
+    def screen(self) -> Screen:
+        return Screen(self.schema)
 
     @lazy
     def labels(self) -> Any:
@@ -125,7 +125,7 @@ class Model(Generic[P]):
 
     def warm(self) -> None:
         """Build whatever is lazy, such as a k-d tree, so that no prediction waits for it."""
-        self.reader.read(b"[]")
+        self.schema.decoder.from_json(b"[]")
         self.score(np.zeros((1, len(self.schema.features))))
 
     def score(self, values: Floats) -> Scores:
@@ -158,17 +158,9 @@ class Model(Generic[P]):
         """Raise ValueError unless the parts agree, so that no kernel or picture can go wrong on them."""
         info, schema, p = self.info, self.schema, len(self.encoding.terms)
         K = len(schema.classes or ())
-        require(schema.features and len(set(schema.names)) == len(schema.names), "it has no distinct features")
-        require({*schema.names, schema.target} <= schema.derivations.names.keys(), "a feature has no source")
-        for feature in schema.features:
-            levels = feature.levels or []
-            require(feature.type == schema.types.get(feature.name, "number"), "a feature's type disagrees")
-            require(bool(levels) == (feature.levels is not None) == (feature.type == "category"), "levels are amiss")
-            require(len(set(levels)) == len(levels), "levels repeat")
+        schema.check()
         described = (info.classes, info.features, info.inputs, info.target, info.task == "classification")
         require(described == (schema.classes, schema.names, schema.inputs, schema.target, K > 0), "its parts disagree")
-        require(schema.classes is None or len(set(schema.classes)) == K > 0, "classes repeat")
-        require(len(set(map(type, schema.classes or [0]))) == 1, "classes differ in type")
         require(self.encoding.imputes == (schema.missing == "impute"), "its handling of missing values disagrees")
         self.encoding.check(len(schema.features))
         self.fitted.check(p, K)

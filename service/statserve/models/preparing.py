@@ -12,20 +12,14 @@ from statserve.methods.base import Method
 from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.glm.families import default_family
-from statserve.preprocessing.derived import Derivations, evaluated, operand
+from statserve.preprocessing.derived import Derivations, evaluated, operand, with_derived
 from statserve.preprocessing.design import DesignShape
 from statserve.preprocessing.features import choose_features
+from statserve.preprocessing.inputs import Cells, InputColumns
 from statserve.preprocessing.sample import TrainingData
-from statserve.preprocessing.schema import (
-    MISSING_LEVEL,
-    UNSEEN,
-    Cells,
-    Feature,
-    InputSchema,
-    complete,
-    unseen_note,
-    with_derived,
-)
+from statserve.preprocessing.schema import Feature, InputSchema, complete
+from statserve.preprocessing.schema_learning import learn_schema
+from statserve.preprocessing.screening import unseen_notes
 from statserve.runtime.control import reserve
 from statserve.runtime.threads import CORES
 from statserve.selection.decisions import cost_matrix
@@ -79,21 +73,24 @@ def prepare(
         held = _held_out(spec.test, cells, where, keep, cells[target] if classify else None)
     rows = np.flatnonzero(keep & ~held)
 
-    behind = derivations.behind([*features, target])
-    schema = InputSchema(
-        types={name: type_of(given[name].dtype) for name in behind if name in given},
-        derived={name: source for name, source in derivations.expressions.items() if name in behind},
-        features=[_feature(cells[name], rows) for name in features],
+    schema = learn_schema(
+        cells,
+        derivations,
+        rows,
+        features=features,
         target=target,
-        classes=_classes(cells[target].gather(rows)) if classify else None,
+        classify=classify,
         missing=spec.missing,
+        averages_gaps=spec.missing == "impute",
+        units=table.units,
     )
     n_classes = len(schema.classes or ())
     costs = cost_matrix(spec.costs, schema.classes or []) if spec.costs is not None else None
     scorer = Scorer.of(spec.cv, n_classes, costs)
     reserve(memory_needed(methods, schema.features, n, n_classes))
 
-    values, (y, classes) = schema.values(cells), schema.targets(cells[target])
+    values = schema.values(InputColumns.of_cells(cells, schema.inputs, n))
+    y, classes = schema.targets(cells[target])
     groups = cells[grouping[0]].rank("dense").gather(rows).to_numpy().astype(np.int64) if grouping else None
     imputes = spec.missing == "impute"
     train = TrainingData(
@@ -105,8 +102,7 @@ def prepare(
     test = None
     if held.any():
         test = _known_classes_first(Labelled(values[held], y[held], classes), n_classes)
-        levelled = [(j, feature.name) for j, feature in enumerate(schema.features) if feature.levels]
-        notes += [unseen_note(name, new) for j, name in levelled if (new := int((test.values[:, j] == UNSEEN).sum()))]
+        notes += unseen_notes(schema, test.values)
     elif test_table is not None and hold_out:
         test, test_notes = labelled(schema, test_table)
         notes += [Note(code=note.code, message=f"Test rows: {note.message}") for note in test_notes]
@@ -118,13 +114,15 @@ def prepare(
 
 def labelled(schema: InputSchema, table: Table) -> tuple[Labelled, list[Note]]:
     """Fresh rows that carry the target, treated as held-out rows are."""
+    n = table.frame.height
     cells = schema.cells(table, with_target=True)
-    needed = [schema.target] if schema.missing == "impute" else [*schema.names, schema.target]
+    needed = [*(name for name in schema.inputs if not schema.accepts_gap(name)), schema.target]
     remedy = "The model was fitted with missing set to refuse." if schema.missing == "refuse" else None
-    keep, notes = complete(cells, needed, table.frame.height, remedy)
-    values, (y, classes) = schema.values(cells), schema.targets(cells[schema.target])
+    keep, notes = complete(cells, needed, n, remedy)
+    values = schema.values(InputColumns.of_cells(cells, schema.inputs, n))
+    y, classes = schema.targets(cells[schema.target])
     limits().check("max_classes", len(classes or ()), f"classes in {quoted(schema.target)}", "Check that column.")
-    notes += schema.unseen(cells, values, allowed=True)
+    notes += unseen_notes(schema, values if keep.all() else values[keep])
     rows = Labelled(values, y, classes) if keep.all() else Labelled(values[keep], y[keep], classes)
     return _known_classes_first(rows, len(schema.classes or ())), notes
 
@@ -184,24 +182,6 @@ def _held_out(test: Holdout, cells: Cells, where: list[str], keep: Mask, classes
             "empty_part", f"{which} leaves no {part} rows among {counted(int(keep.sum()), 'row')}. Change it."
         )
     return held
-
-
-def _feature(cells: pl.Series, rows: Ints) -> Feature:
-    if cells.dtype != pl.String:
-        return Feature(cells.name, type_of(cells.dtype))
-    training = cells if len(rows) == len(cells) else cells.gather(rows)
-    levels = training.drop_nulls().unique()
-    limits().check("max_levels", len(levels), f"levels in {quoted(cells.name)}", "Exclude it, or group its levels.")
-    gaps = [MISSING_LEVEL] if training.has_nulls() else []
-    return Feature(cells.name, "category", list(dict.fromkeys([*levels.sort(), *gaps])))
-
-
-def _classes(target: pl.Series) -> list[Label]:
-    classes = target.unique()
-    limits().check("max_classes", len(classes), f"classes in {quoted(target.name)}", "A measurement needs regression.")
-    if target.dtype.is_float() and not classes.is_finite().all():
-        raise InvalidInput("not_finite", f"The target {quoted(target.name)} holds infinity, which cannot be a class.")
-    return classes.sort().to_list()
 
 
 def _imputed(names: list[str]) -> list[Note]:

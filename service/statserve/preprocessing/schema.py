@@ -1,30 +1,38 @@
-"""From any table to a model's values: one number for each row and feature.
+"""From input columns to a model's values: one number for each row and feature.
 
-A category's value is its level's index, or −1 for a level that training did not see. A missing value is NaN.
+A gap in a number is NaN. A category's value is its level's index, or −1 for a level that training did not see.
+A gap in a category is the level "(missing)", which is unseen unless training had it.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import Floats, Mask, lazy
-from statserve.numerics.columns import side_by_side
-from statserve.preprocessing.derived import Derivations, operand
+from statserve.expressions.evaluation import parsed
+from statserve.expressions.functions import Array
+from statserve.numerics.arrays import Floats, Ints, Mask, lazy
+from statserve.preprocessing.decoding import PlainDecoder
+from statserve.preprocessing.derived import Derivations, with_derived
+from statserve.preprocessing.inputs import Cells, InputColumns, Text
 from statserve.preprocessing.specs import Missing
+from statserve.preprocessing.stored import require
 from statserve.runtime.threads import blocks, parallel
 from statserve.tables.table import ColumnType, Table, match
 from statserve.tables.types.casting import as_floats, cast_to
+from statserve.tables.types.units import same_unit
 from statserve.values import Label, Note, counted, listed, quoted
 
 MISSING_LEVEL = "(missing)"
 UNSEEN = -1.0
 LARGEST = 1e100  # so that sums of squares stay finite
 
-Cells = Mapping[str, pl.Series]
+Unseen = Literal["refuse", "average"]
+
+_CHECKED_AT_ONCE = 2**21  # values
 
 
 @dataclass(frozen=True)
@@ -32,18 +40,62 @@ class Feature:
     name: str
     type: ColumnType
     levels: list[str] | None = None
+    column: str | None = None  # the number column behind `category(column)`, whose levels are in numeric order
+    accepts_new_levels: bool = False  # with a note, whatever `unseen` says
+    range: tuple[float, float] | None = None  # the least and greatest training value
+
+    @property
+    def source(self) -> str:
+        """The input or derived column that it is read from."""
+        return self.column or self.name
+
+    def codes_of_text(self, text: Text) -> Floats | list[float]:
+        levels = [self._codes.get(label, UNSEEN) for label in text.labels]
+        return levels if text.codes is None else np.take(levels, text.codes)
+
+    def codes_of_numbers(self, numbers: Floats) -> Floats:
+        places = self._numeric_levels.searchsorted(numbers)
+        codes = np.where(self._numeric_levels[places] == numbers, places, UNSEEN)
+        codes[np.isnan(numbers)] = self._codes.get(None, UNSEEN)
+        return codes
+
+    def check(self, source_type: ColumnType) -> None:
+        levels = self.levels or []
+        require(bool(levels) == (self.levels is not None) == (self.type == "category"), "levels are amiss")
+        require(len(set(levels)) == len(levels), "levels repeat")
+        if self.column is None:
+            require(self.type == source_type, "a feature's type disagrees")
+        else:
+            require(levels and source_type in ("number", "boolean"), "a feature's type disagrees")
+            require((np.diff(self._numeric_levels[:-1]) > 0).all(), "levels are out of order")
+
+    @lazy
+    def _codes(self) -> dict[str | None, float]:
+        codes: dict[str | None, float] = {level: float(i) for i, level in enumerate(self.levels or ())}
+        return codes | {None: codes.get(MISSING_LEVEL, UNSEEN)}
+
+    @lazy
+    def _numeric_levels(self) -> Floats:
+        """NaN sorts last, so it gives every number a place."""
+        return np.array([*(float(level) for level in self.levels or () if level != MISSING_LEVEL), np.nan])
 
 
 @dataclass(frozen=True)
 class InputSchema:
-    """`types` has the training type of each column that the features or the target are made from."""
+    """What a model takes. The defaults are those of format 1, which stored none of those fields."""
 
-    types: dict[str, ColumnType]
+    types: dict[str, ColumnType]  # of each column behind the features, the exposure, the weights or the target
     derived: dict[str, str]
     features: list[Feature]
     target: str
     classes: list[Label] | None
     missing: Missing
+    gaps: list[str] = field(default_factory=list)  # inputs that may have gaps; with missing set to impute, all may
+    averages_gaps: bool = False  # whether training means were stored, so that unseen=average can fill other gaps
+    unseen: Unseen = "refuse"  # unless a request says otherwise
+    exposure: str | None = None  # the column, input or derived, that multiplies each prediction
+    weights: str | None = None  # the column, input or derived, that weighs each labelled row
+    units: dict[str, str] = field(default_factory=dict)  # the currency or unit that an input was written with
 
     @lazy
     def derivations(self) -> Derivations:
@@ -54,9 +106,24 @@ class InputSchema:
         return [feature.name for feature in self.features]
 
     @lazy
+    def sources(self) -> list[str]:
+        """The input and derived columns that the features and the exposure are read from."""
+        return [feature.source for feature in self.features] + ([self.exposure] if self.exposure else [])
+
+    @lazy
     def inputs(self) -> dict[str, ColumnType]:
         """The columns that a prediction needs."""
-        return {name: self.types[name] for name in self.derivations.sources(self.names)}
+        return {name: self.types[name] for name in self.derivations.sources(self.sources)}
+
+    @lazy
+    def decoder(self) -> PlainDecoder:
+        return PlainDecoder(self.inputs)
+
+    @lazy
+    def row_size(self) -> int:
+        """The most numbers that one row takes on its way to values."""
+        deepest = max((parsed(source).depth for source in self.derived.values()), default=0)
+        return len(self.inputs) + len(self.steps) + deepest + len(self.features)
 
     @property
     def levels(self) -> dict[str, list[str]]:
@@ -66,41 +133,57 @@ class InputSchema:
             if feature.levels
         }
 
-    def cells(self, table: Table, with_target: bool = False) -> dict[str, pl.Series]:
-        """The features, and perhaps the target, found by name and read as their training types."""
-        wanted = [*self.names, self.target] if with_target else self.names
-        given = {cells.name: cells for cells in table.frame.get_columns()}
-        found = {name: match(name, given) for name in self.derivations.sources(wanted)}
-        if absent := [name for name, there in found.items() if there is None]:
-            detail = f"The model needs the column {listed(absent)}, but the rows have only {listed(given)}."
+    def accepts_gap(self, name: str) -> bool:
+        """Whether an input may have gaps without `unseen=average`."""
+        return self.missing == "impute" or name in self.gaps
+
+    def cells(self, table: Table, *, with_target: bool = False) -> dict[str, pl.Series]:
+        """The inputs, and perhaps the target and the weights, found by name and read as their training types."""
+        target = self._labels if with_target else []
+        available = {cells.name: cells for cells in table.frame.get_columns()}
+        matches = {name: match(name, available) for name in self.derivations.sources([*self.sources, *target])}
+        if absent := [name for name, there in matches.items() if there is None]:
+            detail = f"The model needs the column {listed(absent)}, but the rows have only {listed(available)}."
             raise InvalidInput("missing_column", detail)
-        cells = {name: cast_to(given[there], self.types[name]) for name, there in found.items() if there}
-        for feature in self.features:
-            if feature.levels is not None and "NA" not in feature.levels:
-                cells[feature.name] = cells[feature.name].replace("NA", None)
-        if self.classes and isinstance(self.classes[0], str) and with_target and "NA" not in self.classes:
-            cells[self.target] = cells[self.target].replace("NA", None)
-        return with_derived(cells, self.derivations, wanted, table.frame.height)
+        for name, unit in self.units.items():
+            if (sent := table.units.get(matches.get(name) or "")) and not same_unit(sent, unit):
+                detail = (
+                    f"Column {quoted(name)} is in {quoted(sent)}, but was in {quoted(unit)} in training. Convert it."
+                )
+                raise InvalidInput("wrong_unit", detail)
+        cells = {name: cast_to(available[there], self.types[name]) for name, there in matches.items() if there}
+        for name, levels in (self.levels | {self.target: self.classes}).items():
+            if name in cells and levels is not None and cells[name].dtype == pl.String and "NA" not in levels:
+                cells[name] = cells[name].replace("NA", None)
+        return with_derived(cells, self.derivations, target, table.frame.height)
 
-    def values(self, cells: Cells) -> Floats:
-        """A column may have to be copied on its way, so a long table goes an eighth at a time."""
-        n = len(cells[self.names[0]])
-        values = np.empty((n, len(self.features)))
-        for rows in blocks(n, max(n // 8 + 1, 50_000)):
-            part = cells if n <= 50_000 else {name: cells[name][rows] for name in self.names}
-            side_by_side(parallel(partial(self._column, part), self.features, n > 50_000), values[rows])
-        check_range(values, self.names)
+    def columns(self, table: Table) -> InputColumns:
+        return InputColumns.of_cells(self.cells(table), self.inputs, table.frame.height)
+
+    def values(self, columns: InputColumns) -> Floats:
+        """Rows × features, of columns that follow `inputs`. It may be `columns.numbers` itself."""
+        values = columns.numbers if self._is_plain else self._computed(columns)
+        check_range(values, self.names, columns.rows_before)
         return values
 
-    def _column(self, part: Cells, feature: Feature) -> Floats:
-        cells = part[feature.name]
-        if feature.levels is None:
-            return as_floats(cells)
-        codes = cells.fill_null(MISSING_LEVEL).cast(pl.Enum(feature.levels), strict=False).to_physical()
-        values: Floats = codes.cast(pl.Float64).fill_null(UNSEEN).to_numpy()
-        if cells.has_nulls() and self.missing != "impute":
-            return np.where(cells.is_null().to_numpy(), np.nan, values)
-        return values
+    def exposures(self, columns: InputColumns) -> Floats | None:
+        """What each row's prediction is multiplied by, if the model has an exposure."""
+        if self.exposure is None:
+            return None
+        exposures = self.column(self.exposure, columns)
+        is_usable = (exposures >= 0) & (exposures <= LARGEST)
+        if np.count_nonzero(is_usable) < columns.n:
+            row = int(is_usable.argmin())
+            where = f"The exposure {quoted(self.exposure)}, row {columns.rows_before + row + 1:,},"
+            holds = "has no value" if np.isnan(exposures[row]) else f"is {exposures[row]:g}"
+            raise InvalidInput("invalid_exposure", f"{where} {holds}. It must be a finite number, and not negative.")
+        return exposures
+
+    def column(self, name: str, columns: InputColumns) -> Array:
+        """An input or derived column, as expressions see it."""
+        if name in self.derived:
+            return self.derivations.compute(self.derivations.steps([name]), columns)[name]
+        return columns.array(name)
 
     def targets(self, cells: pl.Series) -> tuple[Floats, list[Label] | None]:
         """The target as numbers, or as indices into the classes, to which any new ones are added."""
@@ -113,33 +196,56 @@ class InputSchema:
         codes = cells.replace_strict(seen, [index[label] for label in seen], default=None, return_dtype=pl.Float64)
         return codes.to_numpy(), list(index)
 
-    def unseen(self, cells: Cells, values: Floats, allowed: bool) -> list[Note]:
-        """Refuse the first level that training did not see, or count them all."""
-        notes = []
-        for j, feature in enumerate(self.features):
-            if feature.levels is None or not (new := values[:, j] == UNSEEN).any():
-                continue
-            rows = np.flatnonzero(new & cells[feature.name].is_not_null().to_numpy())
-            if rows.size and not allowed:
-                level = cells[feature.name][int(rows[0])]
-                raise InvalidInput(
-                    "unseen_level",
-                    f"Column {quoted(feature.name)}, row {rows[0] + 1:,}, has {quoted(level)},"
-                    f" which training did not see. Use one of {listed(feature.levels)}, or pass unseen=average.",
-                )
-            notes.append(unseen_note(feature.name, int(new.sum())))
-        return notes
+    def check(self) -> None:
+        """Raise ValueError unless the parts agree, as those of an imported model may not."""
+        require(self.features and len(set(self.names)) == len(self.names), "it has no distinct features")
+        require({*self.sources, *self._labels} <= self.derivations.names.keys(), "a feature has no source")
+        require(self.types.get(self.exposure or "", "number") == "number", "its exposure is no number")
+        for feature in self.features:
+            feature.check(self.types.get(feature.source, "number"))
+        if self.classes is not None:
+            require(len(set(self.classes)) == len(self.classes) > 0, "classes repeat")
+            require(len(set(map(type, self.classes))) == 1, "classes differ in type")
 
+    @lazy
+    def steps(self) -> list[str]:
+        """The derived columns that the features need."""
+        return self.derivations.steps(feature.source for feature in self.features)
 
-def unseen_note(name: str, rows: int) -> Note:
-    message = f"In {counted(rows, 'row')}, {quoted(name)} had a level that training did not see, and took the average."
-    return Note(code="unseen_levels", message=message)
+    @property
+    def _labels(self) -> list[str]:
+        """The columns that only labelled rows have."""
+        return [self.target] if self.weights is None else [self.target, self.weights]
 
+    @lazy
+    def _is_plain(self) -> bool:
+        return self.names == list(self.inputs) and not self._not_copied
 
-def with_derived(cells: Cells, derivations: Derivations, wanted: list[str], n: int) -> dict[str, pl.Series]:
-    operands = {name: operand(cells[name]) for name in derivations.reads(wanted)}
-    computed = derivations.compute(wanted, operands, n)
-    return {**cells, **{name: pl.Series(name, values, nan_to_null=True) for name, values in computed.items()}}
+    @lazy
+    def _copied_from(self) -> Ints:
+        """Each feature's place among the inputs, or 0 for one that is derived."""
+        places = {name: j for j, name in enumerate(self.inputs)}
+        return np.array([places.get(feature.source, 0) for feature in self.features])
+
+    @lazy
+    def _not_copied(self) -> list[tuple[int, Feature]]:
+        features = enumerate(self.features)
+        return [(j, feature) for j, feature in features if feature.levels is not None or feature.name in self.derived]
+
+    def _computed(self, columns: InputColumns) -> Floats:
+        if self.inputs:
+            values = columns.numbers.take(self._copied_from, axis=1)
+        else:
+            values = np.empty((columns.n, len(self.features)))
+        derived = self.derivations.compute(self.steps, columns)
+        for j, feature in self._not_copied:
+            if feature.levels is None:
+                values[:, j] = derived[feature.name]
+            elif feature.column is None:
+                values[:, j] = feature.codes_of_text(columns.texts[feature.name])
+            else:
+                values[:, j] = feature.codes_of_numbers(derived.get(feature.column, values[:, j]))
+        return values
 
 
 def complete(cells: Cells, names: Iterable[str], n: int, remedy: str | None) -> tuple[Mask, list[Note]]:
@@ -149,24 +255,21 @@ def complete(cells: Cells, names: Iterable[str], n: int, remedy: str | None) -> 
     for name in gappy:
         keep &= cells[name].is_not_null().to_numpy()
         if remedy:
-            raise InvalidInput(
-                "missing_value", f"Column {quoted(name)}, row {keep.argmin() + 1:,}, has no value. {remedy}"
-            )
+            detail = f"Column {quoted(name)}, row {keep.argmin() + 1:,}, has no value. {remedy}"
+            raise InvalidInput("missing_value", detail)
     if not keep.any():
-        detail = (
-            f"Every row lacks a value in {listed(gappy)}. Leave out such a feature, or impute it; a target cannot be."
-        )
-        raise InvalidInput("no_rows", detail)
+        remedy = "Leave out such a feature, or impute it; a target cannot be."
+        raise InvalidInput("no_rows", f"Every row lacks a value in {listed(gappy)}. {remedy}")
     message = f"Left out {counted(n - int(keep.sum()), 'row')} of {n:,} for missing values in {listed(gappy)}."
     return keep, [Note(code="dropped_rows", message=message)] if gappy else []
 
 
-def check_range(values: Floats, names: list[str]) -> None:
-    def check(block: slice) -> None:
-        part = values[block]
-        if not np.vdot(part, part) < LARGEST**2 and (faults := np.argwhere(np.abs(part) > LARGEST)).size:
-            row, j = faults[0]
-            where = f"Column {quoted(names[j])}, row {block.start + row + 1:,}, holds {part[row, j]}"
-            raise InvalidInput("not_finite", f"{where}. Numbers must be finite, and within ±{LARGEST:g}.")
-
-    parallel(check, blocks(len(values), 2**21 // len(names)))
+def check_range(values: Floats, names: list[str], rows_before: int = 0) -> None:
+    """Refuse a value beyond ±LARGEST."""
+    if values.size > _CHECKED_AT_ONCE and len(values) > 1:
+        parts = blocks(len(values), _CHECKED_AT_ONCE // len(names))
+        parallel(lambda rows: check_range(values[rows], names, rows_before + rows.start), parts)
+    elif not np.vdot(values, values) < LARGEST**2 and (faults := np.argwhere(np.abs(values) > LARGEST)).size:
+        row, j = faults[0]
+        where = f"Column {quoted(names[j])}, row {rows_before + row + 1:,}, holds {values[row, j]}"
+        raise InvalidInput("not_finite", f"{where}. Numbers must be finite, and within ±{LARGEST:g}.")

@@ -1,4 +1,4 @@
-"""The course of a prediction, whatever protocol it arrives in."""
+"""The course of a prediction, whatever protocol it arrives in: decode, predict, encode."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -7,78 +7,138 @@ from typing import Any, Protocol
 from fastapi import Request, Response
 
 from statserve.api.context import offload
-from statserve.api.http.bodies import receive_body
+from statserve.api.http.bodies import Body, receive_body
 from statserve.api.http.call import call_of
-from statserve.models.cautions import UNEVEN
+from statserve.api.http.policy import Role
+from statserve.api.protocols.tensors import EXPANSION
+from statserve.errors import InvalidInput
 from statserve.models.model import Model
-from statserve.models.predicting import PredictOptions, predict, values_of
-from statserve.numerics.arrays import Floats
+from statserve.models.predicting import Prediction, PredictOptions
+from statserve.operations.predicting import columns_of, memory_held, n_outputs, predict, row_bytes
 from statserve.operations.service import Service
+from statserve.preprocessing.inputs import InputColumns
+from statserve.runtime.control import reserve
 from statserve.settings import limits
 from statserve.tables.table import Table
-from statserve.values import Note
+from statserve.values import Note, listed
 
-INLINE_BYTES = 2**20  # up to these, a prediction takes a few milliseconds at most, and stays on the event loop
+# Up to these, a prediction takes a few milliseconds at most, and stays on the event loop.
+INLINE_BYTES = 2**20
 INLINE_EFFORT = 2 * 10**6
-LEAN_BYTES = 6 * 2**20  # the lean way holds the GIL
+# Up to these, it does not wait behind uploads and fits.
+LIGHT_BYTES = 2**18
+LIGHT_EFFORT = 10**10  # for each byte of the body
+PLAIN_BYTES = 6 * 2**20  # decoding plain rows holds the GIL, so a larger body goes to the table reader
+
+_NUMBER_BYTES = 24  # at most, as text
+_COPIES_OF_A_REPLY = 3  # its pieces, the whole, and what the socket has yet to send
+_FEWER_ROWS = "Send fewer rows, or accept CSV or Arrow."
 
 
 class ProtocolAdapter(Protocol):
-    """One request in some protocol."""
+    """One request in some protocol. Decoding may settle `options` and `as_json`."""
 
-    ask: PredictOptions
-    unseen_allowed: bool
+    options: PredictOptions
     as_json: bool
 
-    def values(self, model: Model[Any], body: bytes) -> Floats | None:
-        """The model's values, if the body is plain enough for the lean way."""
+    def decode_plain(self, model: Model[Any], body: bytes) -> InputColumns | None:
+        """The rows, if they need no table reader."""
 
-    def table(self, service: Service, model: Model[Any], body: bytes) -> Table: ...
+    def read_table(self, service: Service, model: Model[Any], body: Body) -> Table: ...
 
-    def reply(self, model: Model[Any], outputs: dict[str, Any], table: Table | None, notes: list[Note]) -> Response: ...
+    def encode(self, prediction: Prediction) -> Response: ...
 
 
-async def serve(request: Request, ref: str, exchange: ProtocolAdapter) -> Response:
-    """A request resolves its model once, so an alias that moves meanwhile cannot mix two models."""
+async def serve(request: Request, ref: str, adapter: ProtocolAdapter) -> Response:
     context = call_of(request).context
     body = await receive_body(request)
-    await _in_step()
-    service = context.service
-    model = service.models.held(context.resolve(ref) or "")
-    model = model or await offload(request, lambda: service.models.get(ref), context.light)
-
-    def finish(values: Floats, table: Table | None, notes: list[Note]) -> Response:
-        if exchange.as_json and len(values) * 1003 > limits().max_reply_values:
-            width = (
-                len(model.schema.classes or ()) + 1 if exchange.ask.probabilities else 3 if exchange.ask.interval else 1
-            )
-            limits().check(
-                "max_reply_values", len(values) * width, "values", "Send fewer rows, or accept CSV or Arrow."
-            )
-        if exchange.ask.interval:
-            notes = notes + [note for note in model.info.notes if note.code == UNEVEN]
-        return exchange.reply(model, predict(model, values, exchange.ask), table, notes)
-
-    tried = body.size <= INLINE_BYTES and body.file is None
-    lean = exchange.values(model, body.data) if tried else None
-    if lean is not None and len(lean) * model.effort <= INLINE_EFFORT:
-        reply = finish(lean, None, [])
-        await _in_step()
+    await _yield_to_loop()
+    model = held_model(request, ref) or await loaded_model(request, ref)
+    is_small = body.size <= INLINE_BYTES and body.file is None
+    plain = adapter.decode_plain(model, body.data) if is_small else None
+    if plain is not None and plain.n * _effort(model) <= INLINE_EFFORT:
+        reply = _answer(adapter, model, plain, [])
+        await _yield_to_loop()
         return reply
 
     def work() -> Response:
-        data = body.read()
-        values = lean if tried or body.size > LEAN_BYTES else exchange.values(model, data)
-        if values is not None:
-            return finish(values, None, [])
-        table = exchange.table(service, model, data)
-        values, notes = values_of(model, table, exchange.unseen_allowed)
-        return finish(values, table, table.notes + notes)
+        columns = plain
+        if not is_small and body.size <= PLAIN_BYTES:
+            reserve(EXPANSION * body.size)
+            body.data = body.read()
+            body.file = None
+            columns = adapter.decode_plain(model, body.data)
+        if columns is not None:
+            return _answer(adapter, model, columns, [])
+        table = adapter.read_table(context.service, model, body)
+        return _answer(adapter, model, columns_of(model, table), table.notes)
 
-    slight = body.size <= INLINE_BYTES // 4 and body.size * model.effort < 10**10 and b'"dataset"' not in body.data[:99]
-    return await offload(request, work, context.light if slight else context.heavy)
+    may_name_a_dataset = b'"dataset"' in body.data[:99]
+    is_light = body.size <= LIGHT_BYTES and body.size * _effort(model) < LIGHT_EFFORT and not may_name_a_dataset
+    return await offload(request, work, context.light if is_light else context.heavy)
 
 
-def _in_step() -> Awaitable[None]:
+def held_model(request: Request, ref: str) -> Model[Any] | None:
+    """The model, if it is in memory. A request gets its model once, so an alias that moves cannot mix two."""
+    context = call_of(request).context
+    model_id = context.resolve(ref)
+    return context.service.models.held(model_id) if model_id else None
+
+
+async def loaded_model(request: Request, ref: str) -> Model[Any]:
+    context = call_of(request).context
+    return await offload(request, lambda: context.service.models.get(ref), context.light)
+
+
+def may_see_levels(request: Request) -> bool:
+    """The predict key may not read training data, not even out of a refusal."""
+    return call_of(request).role is Role.ADMIN
+
+
+def refuse_options(names: list[str], where: str) -> None:
+    """For a protocol that has none of /v1's options, so that none is silently ignored."""
+    if names:
+        raise InvalidInput(
+            "unsupported_option",
+            f"This protocol takes no {where} {listed(names)}. A fit can store `unseen` and `threshold`,"
+            " and /v1/models/{ref}/predict has every option.",
+        )
+
+
+def reply_headers(prediction: Prediction) -> dict[str, str]:
+    """For a reply whose body has no place for the model's id or the notes."""
+    headers = {"statserve-model": prediction.model}
+    if prediction.notes:
+        headers["statserve-notes"] = ", ".join(dict.fromkeys(note.code for note in prediction.notes))
+    return headers
+
+
+def _answer(adapter: ProtocolAdapter, model: Model[Any], columns: InputColumns, notes: list[Note]) -> Response:
+    outputs = n_outputs(model, adapter.options)
+    if adapter.as_json:
+        limits().check("max_reply_values", columns.n * outputs, "values", _FEWER_ROWS)
+    prediction = predict(model, columns, adapter.options)
+    prediction.notes[:0] = notes
+    size = columns.n * outputs * (_NUMBER_BYTES if adapter.as_json else 8)
+    if prediction.classes and isinstance(prediction.classes[0], str):
+        size += _text_bytes(prediction.predictions)
+    if adapter.as_json:
+        limits().check("max_reply_bytes", size, "bytes in the reply", _FEWER_ROWS)
+    if size > INLINE_BYTES:
+        reserve(memory_held(columns, outputs) + _COPIES_OF_A_REPLY * size)
+    return adapter.encode(prediction)
+
+
+def _text_bytes(labels: Any) -> int:
+    sizes = {label: len(label.encode()) for label in set(labels)}
+    return sum(map(sizes.__getitem__, labels))
+
+
+def _effort(model: Model[Any]) -> int:
+    """Roughly the arithmetic in predicting one row."""
+    return model.effort + row_bytes(model) // 8
+
+
+def _yield_to_loop() -> Awaitable[None]:
     """Let the other requests catch up. Under load each step then runs many times over, from the processor's caches."""
     return asyncio.sleep(0)

@@ -12,71 +12,88 @@ import orjson
 from numpy.typing import NDArray
 
 from statserve.errors import InvalidInput
+from statserve.runtime.control import reserve
 from statserve.tables.read.documents import parse
+from statserve.tables.table import match
 from statserve.values import counted, listed, quoted
 
 LENGTH_HEADER = "inference-header-content-length"
+EXPANSION = 16  # bytes of Python objects, at worst, for each byte that is parsed into them
 
-_DTYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
-    f"{prefix}INT{8 * size}": f"<{code}{size}" for prefix, code in (("", "i"), ("U", "u")) for size in (1, 2, 4, 8)
+_DTYPES = {
+    "BOOL": "?",
+    **{f"FP{8 * size}": f"<f{size}" for size in (2, 4, 8)},
+    **{f"INT{8 * size}": f"<i{size}" for size in (1, 2, 4, 8)},
+    **{f"UINT{8 * size}": f"<u{size}" for size in (1, 2, 4, 8)},
 }
+_TEXT_LENGTH = struct.Struct("<I")
+# These say how a request travels, not what it asks for.
+_TRANSPORT_PARAMETERS = {"binary_data", "binary_data_output", "content_type", "headers", "priority", "timeout"}
+
+Array = NDArray[Any]
+Parameters = dict[str, Any] | None
 
 
-class _Named(msgspec.Struct):
+class RequestOutput(msgspec.Struct):
+    """An output that is asked for: `predict`, or `predict_proba`."""
+
     name: str
-    parameters: dict[str, Any] | None = None
+    parameters: Parameters = None
 
 
-class _Input(_Named, kw_only=True):
+class RequestInput(msgspec.Struct):
+    """A tensor of all the rows, or of one column."""
+
+    name: str
     shape: Annotated[list[Annotated[int, msgspec.Meta(ge=1)]], msgspec.Meta(max_length=2)]
-    datatype: str
-    data: Any = None
+    datatype: Annotated[str, msgspec.Meta(extra_json_schema={"enum": [*_DTYPES, "BYTES"]})]
+    data: Annotated[Any, msgspec.Meta(extra_json_schema={"type": ["array", "null"], "items": {}})] = None
+    parameters: Parameters = None
 
 
-class _Request(msgspec.Struct):
-    inputs: Annotated[list[_Input], msgspec.Meta(min_length=1)]
+class InferenceRequest(msgspec.Struct):
+    """The Open Inference Protocol's request."""
+
+    inputs: Annotated[list[RequestInput], msgspec.Meta(min_length=1)]
     id: str | None = None
-    parameters: dict[str, Any] | None = None
-    outputs: list[_Named] | None = None
+    parameters: Parameters = None
+    outputs: list[RequestOutput] | None = None
 
 
 @dataclass(frozen=True)
 class Inference:
-    """The rows are one matrix in the model's order of inputs, or named columns. Each output is binary or not."""
-
     id: str | None
-    rows: NDArray[Any] | dict[str, NDArray[Any]]
-    outputs: dict[str, bool] | None
-    binary: bool
+    rows: Array | dict[str, Array]  # one matrix in the model's order of inputs, or named columns
+    outputs: dict[str, bool]  # those asked for, if any, and whether each is to be binary
+    binary: bool  # whether the default outputs are
+    from_codec: bool  # whether it names a content type, as MLServer's codecs do
+    options: list[str]  # the parameters that would change the answer
 
 
 def decode(body: bytes, json_length: int | None, names: list[str]) -> Inference:
+    """`names` are the model's inputs. After `json_length` bytes come the binary tensors, in order."""
     position = len(body) if json_length is None else json_length
     try:
-        request = msgspec.convert(_document(body[:position]), _Request)
+        request = msgspec.convert(_document(body[:position]), InferenceRequest)
     except msgspec.ValidationError as error:
         raise InvalidInput("invalid_request", f"This is not an inference request: {error}.") from error
     tensors = {}
     for tensor in request.inputs:
-        size = (tensor.parameters or {}).get("binary_data_size")
-        try:
-            if size is None:
-                values = _from_json(tensor)
-            else:
-                values, position = (
-                    _from_binary(memoryview(body)[position : position + size], tensor.datatype),
-                    position + size,
-                )
-        except (KeyError, TypeError, ValueError, OverflowError, struct.error) as error:
-            detail = f"The data of the tensor {quoted(tensor.name)} cannot be read as {quoted(tensor.datatype)}."
-            raise InvalidInput("invalid_request", detail) from error
-        if values.size != prod(tensor.shape):
-            detail = f"The tensor {quoted(tensor.name)} has shape {tensor.shape}, but {counted(values.size, 'value')}."
-            raise InvalidInput("invalid_request", detail)
-        tensors[tensor.name] = values.reshape(tensor.shape or [1])
-    binary = bool((request.parameters or {}).get("binary_data_output"))
-    outputs = {each.name: bool((each.parameters or {}).get("binary_data", binary)) for each in request.outputs or ()}
-    return Inference(request.id, _rows(tensors, names), outputs or None, binary)
+        if tensor.name in tensors:
+            raise InvalidInput("invalid_request", f"Two tensors are named {quoted(tensor.name)}.")
+        tensors[tensor.name], size = _values(tensor, memoryview(body)[position:])
+        position += size
+    parameters = request.parameters or {}
+    binary = bool(parameters.get("binary_data_output"))
+    asked = {output.name: output.parameters or {} for output in request.outputs or ()}
+    return Inference(
+        id=request.id,
+        rows=_rows(tensors, names),
+        outputs={name: bool(settings.get("binary_data", binary)) for name, settings in asked.items()},
+        binary=binary,
+        from_codec="content_type" in parameters or "content_type" in (request.inputs[0].parameters or ()),
+        options=[name for each in (parameters, *asked.values()) for name in each if name not in _TRANSPORT_PARAMETERS],
+    )
 
 
 def _document(text: bytes) -> Any:
@@ -86,8 +103,22 @@ def _document(text: bytes) -> Any:
         return parse(text)
 
 
-def _from_json(tensor: _Input) -> NDArray[Any]:
-    if tensor.datatype not in (*_DTYPES, "BYTES"):
+def _values(tensor: RequestInput, binary: memoryview) -> tuple[Array, int]:
+    """The tensor in its shape, and how many bytes of `binary` it took."""
+    size = (tensor.parameters or {}).get("binary_data_size")
+    try:
+        values = _from_json(tensor) if size is None else _from_binary(binary[:size], tensor.datatype)
+    except (KeyError, TypeError, ValueError, OverflowError, struct.error) as error:
+        detail = f"The data of the tensor {quoted(tensor.name)} cannot be read as {quoted(tensor.datatype)}."
+        raise InvalidInput("invalid_request", detail) from error
+    if values.size != prod(tensor.shape):
+        detail = f"The tensor {quoted(tensor.name)} has shape {tensor.shape}, but {counted(values.size, 'value')}."
+        raise InvalidInput("invalid_request", detail)
+    return values.reshape(tensor.shape or [1]), size or 0
+
+
+def _from_json(tensor: RequestInput) -> Array:
+    if tensor.datatype not in _DTYPES and tensor.datatype != "BYTES":
         raise KeyError(tensor.datatype)
     if tensor.datatype.startswith("FP"):
         with suppress(struct.error):  # nested, or with nulls
@@ -95,31 +126,31 @@ def _from_json(tensor: _Input) -> NDArray[Any]:
     return np.array(tensor.data, dtype=object)
 
 
-def _from_binary(data: memoryview, datatype: str) -> NDArray[Any]:
+def _from_binary(data: memoryview, datatype: str) -> Array:
     if datatype != "BYTES":
         return np.frombuffer(data, _DTYPES[datatype])
-    texts, position = [], 0
+    reserve(EXPANSION * len(data))
+    texts = []
+    position = 0
     while position < len(data):
-        (size,) = struct.unpack_from("<I", data, position)
-        texts.append(struct.unpack_from(f"{size}s", data, position + 4)[0].decode())
-        position += 4 + size
+        (size,) = _TEXT_LENGTH.unpack_from(data, position)
+        position += _TEXT_LENGTH.size
+        texts.append(struct.unpack_from(f"{size}s", data, position)[0].decode())
+        position += size
     return np.array(texts, dtype=object)
 
 
-def _rows(tensors: dict[str, NDArray[Any]], names: list[str]) -> NDArray[Any] | dict[str, NDArray[Any]]:
-    (name, first), *others = tensors.items()
-    if not others:
-        if first.shape[-1] == len(names) or (first.ndim == 1 and len(names) == 1):
+def _rows(tensors: dict[str, Array], names: list[str]) -> Array | dict[str, Array]:
+    name, first = next(iter(tensors.items()))
+    is_a_column = first.size == len(first) and match(name, names) is not None
+    if len(tensors) == 1 and (len(names) == 1 or not is_a_column):
+        if names and (first.shape[-1] == len(names) or first.ndim == len(names) == 1):
             return first.reshape(-1, len(names))
-        if name not in names:
-            detail = (
-                f"The tensor has shape {list(first.shape)}, but the model takes [n, {len(names)}]: {listed(names)}."
-            )
-            raise InvalidInput("invalid_request", detail)
+        detail = f"The tensor has shape {list(first.shape)}, but the model takes [n, {len(names)}]: {listed(names)}."
+        raise InvalidInput("invalid_request", detail)
     if any(tensor.size != len(first) or len(tensor) != len(first) for tensor in tensors.values()):
-        raise InvalidInput(
-            "invalid_request", "With a tensor for each column, all must have the same shape, [n] or [n, 1]."
-        )
+        detail = "With a tensor for each column, all must have the same shape, [n] or [n, 1]."
+        raise InvalidInput("invalid_request", detail)
     return {name: tensor.reshape(-1) for name, tensor in tensors.items()}
 
 
@@ -130,4 +161,5 @@ def datatype_of(example: object) -> str:
 def to_binary(values: Any, datatype: str) -> bytes:
     if datatype != "BYTES":
         return np.asarray(values, _DTYPES[datatype]).tobytes()
-    return b"".join(struct.pack("<I", len(text)) + text for text in map(str.encode, values))
+    encoded = {label: _TEXT_LENGTH.pack(len(label.encode())) + label.encode() for label in set(values)}
+    return b"".join(map(encoded.__getitem__, values))

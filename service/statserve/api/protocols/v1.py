@@ -1,44 +1,44 @@
 """/v1/models/{ref}: predicting and evaluating."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-import orjson
 import polars as pl
 from fastapi import APIRouter, Path, Query, Request, Response
-from pydantic import Field
 
 from statserve.api import examples
-from statserve.api.context import Context, Ctx, offload
+from statserve.api.context import offload
 from statserve.api.http.access import predict_key_refusal
-from statserve.api.http.bodies import FILE, documented, json_rows, receive_body
+from statserve.api.http.bodies import FILE, Body, documented, json_rows, receive_body
 from statserve.api.http.call import call_of
 from statserve.api.http.policy import BodyKind, Role, policy, prediction_route
-from statserve.api.http.replies import (
-    AS_TABLE,
-    JSON,
-    TABLE_TYPES,
-    accepted_table,
-    attachment,
-    dumps,
-    in_pieces,
-    json_reply,
+from statserve.api.http.replies import AS_TABLE, TABLE_TYPES, accepted_table, attachment, in_pieces, json_reply
+from statserve.api.protocols import keeping
+from statserve.api.protocols.serving import held_model, loaded_model, may_see_levels, reply_headers, serve
+from statserve.api.protocols.v1_schemas import (
+    ClassEvaluation,
+    EvaluateQuery,
+    NeighborQuery,
+    Neighbors,
+    Predictions,
+    PredictQuery,
+    Probabilities,
+    ProbabilityQuery,
+    RegressionEvaluation,
 )
-from statserve.api.protocols.serving import serve
 from statserve.api.routes.models import UNAVAILABLE, Ref
-from statserve.models import predicting
 from statserve.models.model import Model
-from statserve.models.predicting import PredictOptions
-from statserve.numerics.arrays import Floats
-from statserve.operations import rows
+from statserve.models.predicting import DEFAULT_LEVEL, Prediction, PredictOptions
+from statserve.operations import evaluating, rows
+from statserve.operations import neighbors as searching
+from statserve.operations.predicting import columns_of
 from statserve.operations.service import Service
-from statserve.selection.metrics import ClassMetrics, RegressionMetrics
-from statserve.settings import limits
+from statserve.preprocessing.inputs import InputColumns
 from statserve.tables.reading import binary_format, is_json
-from statserve.tables.table import ColumnType, Expected, ReadOptions, Table, distinct_names, find, match
+from statserve.tables.table import ColumnType, Expected, ReadOptions, Table, distinct_names, match
 from statserve.tables.types.casting import numbers_if_exact
 from statserve.tables.writing import write
-from statserve.values import Label, Note, Value
+from statserve.values import Note
 
 router = APIRouter(prefix="/v1/models/{ref}", tags=["Predictions"], responses=UNAVAILABLE)
 
@@ -46,147 +46,93 @@ ClassifierRef = Annotated[
     str, Path(description="A model's id, or an alias.", openapi_examples=examples.ids("example-classes"))
 ]
 
-
-class Cut(Value):
-    threshold: float | None = Field(
-        None, ge=0, le=1, description="Predict the second of two classes from this probability."
-    )
+_TYPED_FORMATS = ("Parquet", "Arrow", "Arrow stream")
 
 
-class Copying(Value):
-    keep: str | None = Field(None, description="Columns to copy into the reply, such as `id,region`, or `*` for all.")
-
-
-class Unseen(Value):
-    unseen: Literal["refuse", "average"] = Field("refuse", description="For a level that training did not see.")
-
-
-class Intervals(Value):
-    interval: Literal["prediction", "confidence"] | None = Field(None, description="Adds `lower` and `upper`.")
-    level: float = Field(0.95, gt=0, lt=1, description="Of the `interval`.")
-
-
-class EvaluateQuery(ReadOptions, Cut):
-    unseen: Literal["average"] = Field("average", description="A new level always counts, as in a held-out row.")
-
-
-class NeighborQuery(ReadOptions, Unseen):
-    pass
-
-
-class ProbabilityQuery(ReadOptions, Cut, Unseen, Copying):
-    pass
-
-
-class PredictQuery(ProbabilityQuery, Intervals):
-    pass
-
-
-class Answer(Value):
-    model: str = Field(description="The id of the model that answered.")
-    notes: list[Note] = []
-
-
-class Predictions(Answer):
-    predictions: list[Label]
-    lower: list[float | None] | None = None
-    upper: list[float | None] | None = None
-    keep: dict[str, list[Any]] | None = None
-
-
-class Probabilities(Answer):
-    classes: list[Label]
-    probabilities: list[list[float]]
-    predictions: list[Label]
-    keep: dict[str, list[Any]] | None = None
-
-
-class RegressionEvaluation(Answer, RegressionMetrics):
-    pass
-
-
-class ClassEvaluation(Answer, ClassMetrics):
-    pass
-
-
-class Neighbor(Value):
-    row: int = Field(description="Its `offset` in the training dataset.")
-    distance: float | None
-    weight: float | None
-    target: Label
-    values: dict[str, float]
-
-
-class Neighbors(Answer):
-    neighbors: list[list[Neighbor]] = Field(description="For each row sent, nearest first, with all ties.")
-
-
-class Native:
+class NativeAdapter:
     """A request in statserve's own protocol."""
 
-    def __init__(self, request: Request, options: ProbabilityQuery, ask: PredictOptions) -> None:
-        self._request, self._options, self.ask = request, options, ask
-        self._format, self._from_text = accepted_table(request), False
-        self.unseen_allowed, self.as_json = options.unseen == "average", self._format is None
+    def __init__(self, request: Request, query: ProbabilityQuery, options: PredictOptions) -> None:
+        self.options = options
+        self._request = request
+        self._query = query
+        self._table_type = accepted_table(request)
+        self.as_json = self._table_type is None
+        self._kept_plain: dict[str, list[Any]] | None = None
+        self._kept: list[pl.Series] = []
 
-    def values(self, model: Model[Any], body: bytes) -> Floats | None:
-        return None if self._options.keep or self._options.types else model.reader.read(body)
+    def decode_plain(self, model: Model[Any], body: bytes) -> InputColumns | None:
+        if self._query.types:
+            return None
+        columns = model.schema.decoder.from_json(body)
+        if columns is None or not self._query.keep:
+            return columns
+        self._kept_plain = keeping.kept_plain(self._query.keep, body)
+        return None if self._kept_plain is None else columns
 
-    def table(self, service: Service, model: Model[Any], body: bytes) -> Table:
+    def read_table(self, service: Service, model: Model[Any], body: Body) -> Table:
         inputs = model.schema.inputs
-        self._from_text = not (binary_format(body) in ("Parquet", "Arrow", "Arrow stream") or is_json(body))
-        names = (self._options.keep or "").split(",")
-        if names == ["*"]:
-            names = _table(self._request, body, self._options, inputs).frame.columns if self._from_text else []
-        copied = [name for name in names if name and not match(name, inputs)]
-        as_written: dict[str, ColumnType] = dict.fromkeys(copied, "category")
-        return _table(self._request, body, self._options, as_written | inputs)
+        content = body.read()
+        if not (keep := self._query.keep):
+            return _table(self._request, content, self._query, inputs)
+        # Text is copied as it is written, so that a code such as 007 is not read as a number.
+        from_text = not (binary_format(content) in _TYPED_FORMATS or is_json(content))
+        names = keep.split(",")
+        if keep == keeping.ALL:
+            names = _table(self._request, content, self._query, inputs).frame.columns if from_text else []
+        as_written: dict[str, ColumnType] = {name: "category" for name in names if name and not match(name, inputs)}
+        table = _table(self._request, content, self._query, as_written | inputs)
+        kept = [table.frame[name] for name in keeping.kept_names(keep, table.frame.columns)]
+        self._kept = list(map(numbers_if_exact, kept)) if from_text else kept
+        return table
 
-    def reply(self, model: Model[Any], outputs: dict[str, Any], table: Table | None, notes: list[Note]) -> Response:
-        kept = self._kept(table.frame) if table and self._options.keep else []
-        if self._format:
-            about = {"statserve-model": model.info.id, "statserve-notes": ", ".join(note.code for note in notes)}
-            headers = about | attachment("predictions", TABLE_TYPES[self._format])
-            return Response(write(_frame(kept, outputs), self._format), media_type=self._format, headers=headers)
-        if len(outputs["predictions"]) > 1000:
-            outputs = {name: in_pieces(values) for name, values in outputs.items()}
-        if kept:
-            limits().check("max_reply_values", len(kept) * len(kept[0]), "kept values", "Accept CSV or Arrow.")
-            outputs["keep"] = {cells.name: _json_list(cells) for cells in kept}
-        if notes:
-            outputs["notes"] = [note.model_dump() for note in notes]
-        return Response(dumps({"model": model.info.id, **outputs}), media_type=JSON)
+    def encode(self, prediction: Prediction) -> Response:
+        if self._table_type:
+            return self.as_table(prediction, self._table_type)
+        reply: dict[str, Any] = {"model": prediction.model}
+        if prediction.probabilities is not None:
+            reply["classes"] = prediction.classes
+            reply["probabilities"] = in_pieces(prediction.probabilities)
+        reply["predictions"] = in_pieces(prediction.predictions)
+        if prediction.lower is not None:
+            reply["lower"] = in_pieces(prediction.lower)
+            reply["upper"] = in_pieces(prediction.upper)
+        if self._query.keep:
+            reply["keep"] = self._kept_plain or keeping.as_json(self._kept)
+        if prediction.notes:
+            reply["notes"] = [note.model_dump() for note in prediction.notes]
+        return json_reply(reply)
 
-    def _kept(self, frame: pl.DataFrame) -> list[pl.Series]:
-        keep = self._options.keep or ""
-        names = frame.columns if keep == "*" else [keep] if match(keep, frame.columns) else keep.split(",")
-        kept = [frame[name] for name in dict.fromkeys(find(name, frame.columns) for name in names)]
-        return list(map(numbers_if_exact, kept)) if self._from_text else kept
+    def as_table(self, prediction: Prediction, media_type: str) -> Response:
+        """The kept columns come first, but give way where their names are taken."""
+        kept = self._kept or [pl.Series(name, cells) for name, cells in (self._kept_plain or {}).items()]
+        outputs = _output_columns(prediction)
+        names, _ = distinct_names(cells.name for cells in outputs + kept)
+        renamed = [cells.alias(name) for cells, name in zip(kept, names[len(outputs) :], strict=True)]
+        headers = (
+            {"statserve-notes": ""} | reply_headers(prediction) | attachment("predictions", TABLE_TYPES[media_type])
+        )
+        return Response(write(pl.DataFrame(renamed + outputs), media_type), media_type=media_type, headers=headers)
 
 
-def _json_list(cells: pl.Series) -> orjson.Fragment:
-    return orjson.Fragment(cells.alias("v").implode().to_frame().write_json().encode()[6:-2])
-
-
-def _frame(kept: list[pl.Series], outputs: dict[str, Any]) -> pl.DataFrame:
-    columns = [pl.Series("prediction", outputs["predictions"])]
-    columns += [pl.Series(name, outputs[name]) for name in ("lower", "upper") if name in outputs]
-    columns += [
-        pl.Series(f"probability_{label}", outputs["probabilities"][:, k])
-        for k, label in enumerate(outputs.get("classes", ()))
-    ]
-    names = distinct_names(cells.name for cells in columns + kept)[0]
-    renamed = [cells.alias(name) for cells, name in zip(columns + kept, names, strict=True)]
-    return pl.DataFrame(renamed[len(columns) :] + renamed[: len(columns)])
+def _output_columns(prediction: Prediction) -> list[pl.Series]:
+    columns = [pl.Series("prediction", prediction.predictions)]
+    if prediction.lower is not None:
+        columns += [pl.Series("lower", prediction.lower), pl.Series("upper", prediction.upper)]
+    if prediction.probabilities is not None:
+        for label, shares in zip(prediction.classes or (), prediction.probabilities.T, strict=True):
+            columns.append(pl.Series(f"probability_{label}", shares))
+    return columns
 
 
 def _table(request: Request, body: bytes, options: ReadOptions, expected: Expected) -> Table:
-    service = call_of(request).context.service
+    call = call_of(request)
     if (dataset_id := rows.referenced(body)) is None:
-        return rows.read(service, body, options, expected)
-    if call_of(request).role is Role.PREDICTOR:
+        return rows.read(call.context.service, body, options, expected)
+    if call.role is Role.PREDICTOR:
         raise predict_key_refusal()
-    return Table(service.datasets.table(dataset_id).frame)
+    stored = call.context.service.datasets.table(dataset_id)
+    return Table(stored.frame, units=stored.units)
 
 
 @router.post(
@@ -198,8 +144,14 @@ def _table(request: Request, body: bytes, options: ReadOptions, expected: Expect
 @prediction_route
 async def predict(request: Request, ref: Ref, options: Annotated[PredictQuery, Query()]) -> Response:
     """Predict for JSON rows, a file or a stored dataset. Columns are matched by name, and extra ones ignored."""
-    ask = PredictOptions(False, options.interval, options.level, options.threshold)
-    return await serve(request, ref, Native(request, options, ask))
+    wanted = PredictOptions(
+        interval=options.interval or ("prediction" if options.level else None),
+        level=options.level or DEFAULT_LEVEL,
+        threshold=options.threshold,
+        unseen=options.unseen,
+        show_levels=may_see_levels(request),
+    )
+    return await serve(request, ref, NativeAdapter(request, options, wanted))
 
 
 @router.post(
@@ -213,7 +165,10 @@ async def probabilities(
     request: Request, ref: ClassifierRef, options: Annotated[ProbabilityQuery, Query()]
 ) -> Response:
     """Each row's probability of each class, and the class of least expected cost."""
-    return await serve(request, ref, Native(request, options, PredictOptions(True, threshold=options.threshold)))
+    wanted = PredictOptions(
+        probabilities=True, threshold=options.threshold, unseen=options.unseen, show_levels=may_see_levels(request)
+    )
+    return await serve(request, ref, NativeAdapter(request, options, wanted))
 
 
 @router.post(
@@ -222,42 +177,42 @@ async def probabilities(
     openapi_extra=documented(json_rows(examples.LABELLED_ROWS, stored=True) | FILE),
 )
 @policy(body=BodyKind.ROWS, read_only=True)
-async def evaluate(request: Request, context: Ctx, ref: Ref, options: Annotated[EvaluateQuery, Query()]) -> Response:
+async def evaluate(request: Request, ref: Ref, options: Annotated[EvaluateQuery, Query()]) -> Response:
     """The model's errors on rows that carry the target."""
 
-    def measure(model: Model[Any], body: bytes) -> tuple[dict[str, Any], list[Note]]:
-        table = _table(request, body, options, model.schema.types)
-        metrics, notes = predicting.evaluate(model, table, options.threshold)
+    def measure(model: Model[Any], body: Body) -> tuple[dict[str, Any], list[Note]]:
+        table = _table(request, body.read(), options, model.schema.types)
+        metrics, notes = evaluating.evaluate(model, table, options.threshold)
         return metrics.model_dump(), table.notes + notes
 
-    return await _answer(request, context, ref, measure)
+    return await _answer(request, ref, measure)
 
 
 @router.post(
     "/neighbors", response_model=Neighbors, openapi_extra=documented(json_rows(examples.ROWS, stored=True) | FILE)
 )
 @policy(body=BodyKind.ROWS, read_only=True)
-async def neighbors(
-    request: Request, context: Ctx, ref: ClassifierRef, options: Annotated[NeighborQuery, Query()]
-) -> Response:
+async def neighbors(request: Request, ref: ClassifierRef, options: Annotated[NeighborQuery, Query()]) -> Response:
     """For a `knn` model, the training rows behind each prediction, with their distances and weights."""
 
-    def search(model: Model[Any], body: bytes) -> tuple[dict[str, Any], list[Note]]:
-        table = _table(request, body, options, model.schema.inputs)
-        values, notes = predicting.values_of(model, table, options.unseen == "average")
-        return {"neighbors": in_pieces(predicting.neighbors(model, values))}, table.notes + notes
+    def search(model: Model[Any], body: Body) -> tuple[dict[str, Any], list[Note]]:
+        table = _table(request, body.read(), options, model.schema.inputs)
+        wanted = PredictOptions(unseen=options.unseen, show_levels=may_see_levels(request))
+        lists, notes = searching.neighbors(model, columns_of(model, table), wanted)
+        return {"neighbors": in_pieces(lists)}, table.notes + notes
 
-    return await _answer(request, context, ref, search)
+    return await _answer(request, ref, search)
 
 
 async def _answer(
-    request: Request, context: Context, ref: str, work: Callable[[Model[Any], bytes], tuple[dict[str, Any], list[Note]]]
+    request: Request, ref: str, work: Callable[[Model[Any], Body], tuple[dict[str, Any], list[Note]]]
 ) -> Response:
-    model_id = context.service.models.resolve(ref)
+    """The model is in hand before the work waits its turn, in which time it may be replaced and deleted."""
     body = await receive_body(request)
+    model = held_model(request, ref) or await loaded_model(request, ref)
 
     def reply() -> Response:
-        content, notes = work(context.service.models.get(model_id), body.read())
-        return json_reply({"model": model_id, **content, "notes": [note.model_dump() for note in notes]})
+        content, notes = work(model, body)
+        return json_reply({"model": model.info.id, **content, "notes": [note.model_dump() for note in notes]})
 
     return await offload(request, reply)

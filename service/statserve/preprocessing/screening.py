@@ -1,0 +1,190 @@
+"""What rows to be predicted hold that training did not: gaps, new levels, and values far out of range."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from statserve.errors import InvalidInput
+from statserve.expressions.functions import is_missing
+from statserve.numerics.arrays import Floats, Mask, Matrix, Vector, tight
+from statserve.preprocessing.inputs import InputColumns
+from statserve.preprocessing.schema import MISSING_LEVEL, UNSEEN, Feature, InputSchema
+from statserve.values import Note, counted, listed, quoted
+
+RANGE_MARGIN = 0.5  # a value is well outside the training range when it is beyond it by this share of its width
+ROWS_NAMED = 5
+COLUMNS_NAMED = 12
+
+Code = Literal["imputed", "unseen_levels", "outside_training_range", "broken_redundancy"]
+
+
+class Rows(NamedTuple):
+    """How many, and the first few of them, counted from 1."""
+
+    n: int
+    first: list[int]
+
+
+class Finding(NamedTuple):
+    """Something to note about some rows: how many in all, and which for each feature."""
+
+    code: Code
+    n_rows: int
+    features: dict[str, Rows]
+
+    @classmethod
+    def of(cls, code: Code, names: list[str], cells: Mask, rows_before: int) -> "Finding":
+        """`cells` is rows × names."""
+        features = {}
+        for j in np.flatnonzero(cells.any(axis=0)).tolist():
+            places = cells[:, j].nonzero()[0]
+            features[names[j]] = Rows(len(places), [rows_before + i + 1 for i in places[:ROWS_NAMED].tolist()])
+        return cls(code, int(np.count_nonzero(cells.any(axis=1))), features)
+
+    def then(self, later: "Finding") -> "Finding":
+        features = dict(self.features)
+        for name, rows in later.features.items():
+            earlier = features.get(name, Rows(0, []))
+            features[name] = Rows(earlier.n + rows.n, (earlier.first + rows.first)[:ROWS_NAMED])
+        return Finding(self.code, self.n_rows + later.n_rows, features)
+
+    def notes(self) -> list[Note]:
+        if self.code == "unseen_levels":
+            return [unseen_note(name, rows.n) for name, rows in self.features.items()]
+        return [Note(code=self.code, message=_MESSAGES[self.code].format(_places(self.features)))]
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """One for each code, of those in successive parts of a request."""
+    by_code: dict[Code, Finding] = {}
+    for finding in findings:
+        by_code[finding.code] = by_code[finding.code].then(finding) if finding.code in by_code else finding
+    return list(by_code.values())
+
+
+class Screen:
+    """Refuses what a model does not accept, and finds what its predictions should note."""
+
+    def __init__(self, schema: InputSchema) -> None:
+        self._schema = schema
+        self._low, self._high = np.array([_usual_range(feature) for feature in schema.features]).T.copy()
+        self._is_category = np.array([feature.levels is not None for feature in schema.features])
+        using_row = schema.derivations.using_row(schema.sources)
+        message = (
+            f"{listed(using_row)} uses `row`, so each prediction depends on its place in the request."
+            " Fit the model again, with the position in a column of the table."
+        )
+        self._standing_notes = [Note(code="depends_on_row", message=message)] if using_row else []
+
+    def findings(self, columns: InputColumns, values: Floats, *, average: bool, show_levels: bool) -> list[Finding]:
+        """`average` accepts what training did not see. `show_levels` lets a refusal list the training levels."""
+        schema = self._schema
+        is_usual = _all_within(values, self._low, self._high)
+        if is_usual and not schema.derived:  # an expression may hide a gap
+            return []
+        for name, rows in columns.gaps().items():
+            if not (schema.accepts_gap(name) or (average and schema.averages_gaps)):
+                raise self._gap_refusal(name, columns.rows_before + int(rows.argmax()))
+        if is_usual:
+            return []
+        is_unusual = ~((values >= self._low) & (values <= self._high))
+        is_gap = np.isnan(values)
+        for j in (is_unusual.any(axis=0) & self._is_category).nonzero()[0].tolist():
+            is_gap[:, j] = self._gaps_in_category(
+                schema.features[j], columns, is_unusual[:, j], average=average, show_levels=show_levels
+            )
+        is_new = is_unusual & ~is_gap
+        kinds: dict[Code, Mask] = {
+            "imputed": is_unusual & is_gap,
+            "unseen_levels": is_new & self._is_category,
+            "outside_training_range": is_new & ~self._is_category,
+        }
+        return [
+            Finding.of(code, schema.names, cells, columns.rows_before)
+            for code, cells in kinds.items()
+            if np.count_nonzero(cells)
+        ]
+
+    def notes(self, findings: list[Finding]) -> list[Note]:
+        return [note for finding in findings for note in finding.notes()] + self._standing_notes
+
+    def _gaps_in_category(
+        self, feature: Feature, columns: InputColumns, is_unseen: Mask, *, average: bool, show_levels: bool
+    ) -> Mask:
+        """The rows in which it has a gap. A new level in any other is refused, unless it is accepted."""
+        cells = self._schema.column(feature.source, columns)
+        is_gap = is_missing(cells)
+        if average or feature.accepts_new_levels or not (is_new := is_unseen & ~is_gap).any():
+            return is_gap
+        row = int(is_new.argmax())
+        levels = [level for level in feature.levels or () if level != MISSING_LEVEL]
+        choices = f"one of {listed(levels)}" if show_levels else "a level that it saw"
+        raise InvalidInput(
+            "unseen_level",
+            f"Column {quoted(feature.source)}, row {columns.rows_before + row + 1:,}, has {quoted(cells[row])}, which"
+            f" training did not see. Use {choices}, or pass unseen=average, which a fit can also store.",
+        )
+
+    def _gap_refusal(self, name: str, row: int) -> InvalidInput:
+        if self._schema.averages_gaps:
+            remedy = "pass unseen=average, which a fit can also store, to take the training average"
+        else:
+            remedy = "fit the model again with missing set to impute"
+        return InvalidInput(
+            "missing_value", f"Column {quoted(name)}, row {row + 1:,}, has no value. Fill it in, or {remedy}."
+        )
+
+
+# No message gives a training value: the predict key may not read those.
+_MESSAGES: dict[Code, str] = {
+    "imputed": "Missing values were filled in from the training rows, in {}.",
+    "outside_training_range": "Values lie well outside the training range, so do not trust their predictions: {}.",
+    "broken_redundancy": (
+        "In training, other columns determined these, so the fit could not tell their effects apart."
+        " Here they do not, so do not trust the predictions: {}."
+    ),
+}
+
+
+def unseen_notes(schema: InputSchema, values: Floats) -> list[Note]:
+    """For rows that are scored against their target, where a new level always takes the average."""
+    categories = [(j, feature.name) for j, feature in enumerate(schema.features) if feature.levels]
+    return [unseen_note(name, n) for j, name in categories if (n := int(np.count_nonzero(values[:, j] == UNSEEN)))]
+
+
+def unseen_note(name: str, rows: int) -> Note:
+    message = f"In {counted(rows, 'row')}, {quoted(name)} had a level that training did not see, and took the average."
+    return Note(code="unseen_levels", message=message)
+
+
+def _places(features: dict[str, Rows]) -> str:
+    """Such as: 'age' (row 2), 'fare' (rows 1, 3, 4, 7, 9 and 20 more)."""
+    places = []
+    for name, rows in list(features.items())[:COLUMNS_NAMED]:
+        first = ", ".join(map(str, rows.first))
+        others = f" and {rows.n - ROWS_NAMED:,} more" if rows.n > ROWS_NAMED else ""
+        places.append(f"{quoted(name)} ({'row' if rows.n == 1 else 'rows'} {first}{others})")
+    if len(features) > COLUMNS_NAMED:
+        places.append(f"and {counted(len(features) - COLUMNS_NAMED, 'other column')}")
+    return ", ".join(places)
+
+
+def _usual_range(feature: Feature) -> tuple[float, float]:
+    if feature.levels is not None:
+        return UNSEEN + 1, np.inf
+    if feature.range is None:
+        return -np.inf, np.inf
+    low, high = feature.range
+    margin = RANGE_MARGIN * (high - low) + 1e-9 * abs(high)  # a constant column may differ by rounding
+    return low - margin, high + margin
+
+
+@tight
+def _all_within(values: Matrix, low: Vector, high: Vector) -> bool:
+    """NaN is within no range."""
+    within = True
+    for i in range(len(values)):
+        for j in range(len(low)):
+            within &= (values[i, j] >= low[j]) & (values[i, j] <= high[j])
+    return within
