@@ -76,7 +76,7 @@ class TooManyRequests(Problem):
 
 
 class Unavailable(Problem):
-    """The server is stopping, or lost the process that did the work; try again after `Retry-After` seconds."""
+    """The server is stopping, or lost a process or its registry; try again after `Retry-After` seconds."""
 
     status = 503
 

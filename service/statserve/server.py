@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from types import FrameType
 
 from fastapi import FastAPI
@@ -16,8 +17,10 @@ from statserve.api.context import Context
 from statserve.api.http import stalls
 from statserve.api.http.middleware import RequestMiddleware
 from statserve.api.http.policy import Section
+from statserve.api.routes import monitoring
 from statserve.operations.service import Service
 from statserve.operations.startup import seed_examples
+from statserve.runtime.periodic import Periodic
 from statserve.settings import Limits, Settings, enforce
 
 PAGES: Section | None = None
@@ -25,18 +28,21 @@ GIL_SWITCH_SECONDS = 0.0005  # the longest that a prediction waits for a thread 
 
 
 def create_app(settings: Settings) -> RequestMiddleware:
-    """The store has been recovered."""
+    """The store has been prepared."""
     tempfile.tempdir = str(settings.data_dir / "tmp")
     service = Service(settings)
     enforce(Limits(min_free_disk_bytes=0))  # the examples are small, and must exist whatever the limits
     seed_examples(service)
     enforce(settings)
     context = Context(service, error_page=PAGES.policy.errors if PAGES else None)
+    gauging = Periodic("gauges", monitoring.GAUGE_SECONDS, partial(monitoring.set_gauges, context))
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         for number in (signal.SIGINT, signal.SIGTERM):
             _end_waits_on(number, context)
+        service.start()
+        gauging.start()
         context.runner.start()
         service.sandbox.prepare()
         sys.setswitchinterval(GIL_SWITCH_SECONDS)
@@ -46,6 +52,8 @@ def create_app(settings: Settings) -> RequestMiddleware:
         sweeping.cancel()
         await asyncio.to_thread(context.runner.stop)
         await asyncio.to_thread(service.sandbox.close)
+        gauging.stop()
+        service.stop()
 
     built = application(PAGES, lifespan)
     return RequestMiddleware(built.app, built.table, context)

@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BaseModel, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from statserve.errors import InvalidInput, Problem
+
+DEFAULT_PORT = 8000
 
 # As "/stats", however its slashes were written.
 RootPath = Annotated[
@@ -26,6 +28,7 @@ class Limits(BaseModel):
     max_waiting: int = Field(200, ge=0)
     max_wait_seconds: PositiveFloat = 30
     max_jobs: PositiveInt = 1_000
+    max_running_jobs: PositiveInt = 8
     max_columns: PositiveInt = 100_000
     max_levels: PositiveInt = 5_000
     max_classes: PositiveInt = 1_000
@@ -57,12 +60,14 @@ class Settings(Limits, BaseSettings):
     model_config = SettingsConfigDict(env_prefix="STATSERVE_", env_ignore_empty=True)
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=1, le=65535)
+    port: int = Field(DEFAULT_PORT, ge=1, le=65535)
     root_path: RootPath = ""
     workers: PositiveInt = 1
     data_dir: Path = user_data_path("statserve")
     ephemeral: bool = False
     load: Path | None = None
+    database_url: SecretStr | None = None
+    object_store: SecretStr | None = None
     api_key: SecretStr | None = None
     predict_key: SecretStr | None = None
     processes: PositiveInt | None = None
@@ -70,6 +75,12 @@ class Settings(Limits, BaseSettings):
     dask_wait_seconds: PositiveFloat = 120
     shutdown_seconds: PositiveInt = 20
     log_requests: Literal["most", "all", "none"] = "most"
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, port: object) -> object:
+        """Kubernetes sets STATSERVE_PORT=tcp://… in every pod beside a Service named statserve."""
+        return DEFAULT_PORT if str(port).startswith("tcp://") else port
 
 
 _limits = Limits()

@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 from statserve.errors import InvalidInput
-from statserve.storage.store import Store
+from statserve.storage.embedded import EmbeddedStore as Store
 from tests.servers import BIN, accepted, refusal, server
 
 LINE = {"x": [0, 1], "y": [0, 2]}
@@ -39,22 +39,22 @@ def test_a_version_1_store_opens_whole(tmp_path):
 
 def test_a_newer_store_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "catalogue.sqlite")) as db:
-        db.execute("PRAGMA user_version = 2")
-    assert "format 2" in start(tmp_path)
+        db.execute("PRAGMA user_version = 3")
+    assert "format 3" in start(tmp_path)
 
 
 def test_files_with_no_catalogue_are_never_cleared_away(tmp_path):
     (tmp_path / "datasets").mkdir()
     (tmp_path / "datasets/mine.parquet").touch()
     with pytest.raises(InvalidInput, match="no catalogue"):
-        Store(tmp_path).recover()
+        Store(tmp_path).prepare()
     assert (tmp_path / "datasets/mine.parquet").exists()
 
 
 def test_files_that_an_older_catalogue_does_not_list_are_set_aside(tmp_path):
-    Store(tmp_path).recover()
+    Store(tmp_path).prepare()
     (tmp_path / "models/m_later.zip").write_bytes(b"whole")
-    assert [path.read_bytes() for path in Store(tmp_path).recover()] == [b"whole"]
+    assert [path.read_bytes() for path in Store(tmp_path).prepare()] == [b"whole"]
     assert not list(tmp_path.glob("models/*"))
 
 

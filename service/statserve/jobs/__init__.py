@@ -1,1 +1,1 @@
-"""The queue, progress and cancellation. It runs batches on an Executor, and knows no statistics."""
+"""The queue, progress and cancellation. It runs batches on a pool of processes, and knows no statistics."""

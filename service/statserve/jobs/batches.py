@@ -4,12 +4,17 @@ import pickle
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from dataclasses import dataclass
+from functools import cache
+from typing import IO, Any, Protocol
 
 import statserve
 from statserve.errors import Problem
 from statserve.runtime.control import Cancelled, Supervisor, supervised
+from statserve.runtime.periodic import Periodic
 from statserve.settings import Limits, enforce
+
+TIDY_SECONDS = 0.25
 
 
 class Gatherer(Protocol):
@@ -26,19 +31,33 @@ class Work(Protocol):
     def total(self) -> int: ...
 
     @property
-    def memory(self) -> int: ...
+    def memory(self) -> int:
+        """In bytes, for one process."""
 
     def run(self, index: int) -> Any: ...
 
     def gatherer(self) -> Gatherer: ...
 
 
-class Parcel(Protocol):
-    """A small, hashable handle on a job's pickled work, which each process fetches once. Withdrawing it cancels."""
+@dataclass(frozen=True)
+class Payload:
+    """All that a process needs to run any batch of a job."""
 
-    def fetch(self) -> bytes: ...
+    work: Work
+    limits: Limits
+    on_one_core: Callable[[], AbstractContextManager[None]]
+
+
+class PayloadRef(Protocol):
+    """A small, hashable handle on a pickled payload. Withdrawing the payload cancels its batches."""
+
+    def open(self) -> IO[bytes]: ...
 
     def withdrawn(self) -> bool: ...
+
+
+class Recalled(Exception):
+    """The pool gives a batch back without having run it, to be sent again."""
 
 
 class Pool(Protocol):
@@ -46,10 +65,11 @@ class Pool(Protocol):
 
     executor: Executor
     slots: int  # how many batches to keep in flight
-    trouble: str | None  # why there are none
+    local_processes: int  # how many of its processes draw on this machine's memory
+    unavailable_reason: str | None  # why there are no slots
     losses: tuple[type[BaseException], ...]  # how a batch's future fails when its process or connection is lost
 
-    def share(self, job_id: str, content: bytes) -> Parcel: ...
+    def share(self, job_id: str, pickled: bytes) -> PayloadRef: ...
 
     def withdraw(self, job_id: str) -> None: ...
 
@@ -58,34 +78,44 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-Cargo = tuple[Work, Limits, Callable[[], AbstractContextManager[None]]]  # the last keeps a batch to one core
-
-_opened: dict[Parcel, Cargo] = {}
-
-
-class _Watch(Supervisor):
-    def __init__(self, parcel: Parcel) -> None:
-        self._parcel = parcel
+class _UntilWithdrawn(Supervisor):
+    def __init__(self, ref: PayloadRef) -> None:
+        self._ref = ref
 
     def check(self) -> None:
-        if self._parcel.withdrawn():
+        if self._ref.withdrawn():
             raise Cancelled
 
 
-def run_batch(version: str, parcel: Parcel, index: int) -> Any:
+_kept: dict[PayloadRef, Payload] = {}
+
+
+def run_batch(version: str, ref: PayloadRef, index: int, *, keep_payload: bool) -> Any:
+    """A payload that is kept serves the job's later batches too, until it is withdrawn."""
     if version != statserve.__version__:
         detail = (
             f"A worker has statserve {statserve.__version__}, and the service {version}. Install one version on all."
         )
         raise Problem("version_mismatch", detail)
-    watch = _Watch(parcel)
-    watch.check()
-    if (cargo := _opened.get(parcel)) is None:
-        for position, old in enumerate(reversed(list(_opened))):
-            if position > 30 or old.withdrawn():
-                _opened.pop(old, None)
-        cargo = _opened[parcel] = pickle.loads(parcel.fetch())
-    work, limits, alone = cargo
-    enforce(limits)
-    with supervised(watch), alone():
-        return work.run(index)
+    supervisor = _UntilWithdrawn(ref)
+    supervisor.check()
+    if (payload := _kept.get(ref)) is None:
+        with ref.open() as file:
+            payload = pickle.load(file)
+        if keep_payload:
+            _start_tidying()
+            _kept[ref] = payload
+    enforce(payload.limits)
+    with supervised(supervisor), payload.on_one_core():
+        return payload.work.run(index)
+
+
+@cache
+def _start_tidying() -> None:
+    Periodic("payloads", TIDY_SECONDS, _drop_withdrawn_payloads).start()
+
+
+def _drop_withdrawn_payloads() -> None:
+    for ref in list(_kept):
+        if ref.withdrawn():
+            del _kept[ref]

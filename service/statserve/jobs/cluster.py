@@ -1,15 +1,24 @@
 """A dask.distributed cluster. Only a server that is given a scheduler imports this."""
 
+import io
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from distributed import Client, KilledWorker, Worker, WorkerPlugin
 
+from statserve.jobs.batches import Recalled
 from statserve.runtime.control import Cancelled
+
+SLOTS_PER_THREAD = 2
+POLL_SECONDS = 0.5
+RECONNECT_SECONDS = 1
+CONNECT_SECONDS = 3
+REPLY_SECONDS = 5
+STUCK_POLLS = 4  # a worker that is paused and idle at so many polls in a row is not about to resume
 
 _delivered: dict[str, bytes] = {}  # on a worker
 
@@ -17,55 +26,58 @@ _delivered: dict[str, bytes] = {}  # on a worker
 class _Delivery(WorkerPlugin):
     """The scheduler gives a plugin to each worker once, including those that join later."""
 
-    def __init__(self, job_id: str, content: bytes) -> None:
-        self.job_id, self.content = job_id, content
+    def __init__(self, job_id: str, pickled: bytes) -> None:
+        self.job_id = job_id
+        self.pickled = pickled
 
     def setup(self, worker: Worker) -> None:
-        _delivered[self.job_id] = self.content
+        _delivered[self.job_id] = self.pickled
 
     def teardown(self, worker: Worker) -> None:
         _delivered.pop(self.job_id, None)
 
 
 @dataclass(frozen=True)
-class _Delivered:
+class _DeliveredPayload:
     job_id: str
 
-    def fetch(self) -> bytes:
-        if (content := _delivered.get(self.job_id)) is None:
+    def open(self) -> IO[bytes]:
+        if (pickled := _delivered.get(self.job_id)) is None:
             raise Cancelled
-        return content
+        return io.BytesIO(pickled)
 
     def withdrawn(self) -> bool:
         return self.job_id not in _delivered
 
 
 class ClusterPool(Executor):
-    """Keeps a connection in the background. While it has none, or no workers, it has no slots."""
+    """Keeps a connection in the background. While it has none, or no worker that will work, it has no slots."""
 
     losses: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError, Cancelled, KilledWorker)
+    local_processes = 0
 
     def __init__(self, address: str) -> None:
         self.executor: Executor = self
         self.slots = 0
-        self.trouble: str | None = f"Not yet connected to the Dask scheduler at {address}."
+        self.unavailable_reason: str | None = f"Not yet connected to the Dask scheduler at {address}."
         self._address = address
         self._client: Client | None = None
         self._shared: dict[str, bytes] = {}
         self._withdrawn: set[str] = set()
-        self._pending: set[Future[Any]] = set()
-        self._sharing, self._settling = threading.Lock(), threading.Lock()
+        self._pending: dict[Future[Any], Future[Any]] = {}  # ours, and Dask's behind each
+        self._stuck_polls: dict[str, int] = {}
+        self._sharing = threading.Lock()
         self._closed = False
         self._wake = threading.Event()
         self._keeper = threading.Thread(target=self._keep_connected, daemon=True)
         self._keeper.start()
 
-    def share(self, job_id: str, content: bytes) -> _Delivered:
+    def share(self, job_id: str, pickled: bytes) -> _DeliveredPayload:
         with self._sharing, suppress(OSError, RuntimeError, CancelledError):  # reconnecting delivers it again
-            self._shared[job_id] = content
+            self._shared[job_id] = pickled
             if self._client:
-                self._deliver(self._client, job_id, content)
-        return _Delivered(job_id)
+                self._client.register_plugin(_Delivery(job_id, pickled), name=job_id)
+        return _DeliveredPayload(job_id)
 
     def withdraw(self, job_id: str) -> None:
         if self._shared.pop(job_id, None) is not None:
@@ -79,9 +91,9 @@ class ClusterPool(Executor):
             assert self._client
             remote = self._client.get_executor(pure=False).submit(function, *arguments, **keywords)
         except Exception as error:
-            raise BrokenExecutor(self.trouble) from error
-        self._pending.add(future)
-        remote.add_done_callback(lambda done: self._settle(future, done))
+            raise BrokenExecutor(self.unavailable_reason) from error
+        self._pending[future] = remote
+        remote.add_done_callback(lambda _: self._pass_on(future))
         return future
 
     def rebuild(self) -> None:
@@ -92,43 +104,44 @@ class ClusterPool(Executor):
         for job_id in list(self._shared):
             self.withdraw(job_id)
         self._wake.set()
-        self._keeper.join(5)
+        self._keeper.join(REPLY_SECONDS)
 
-    def _settle(self, future: Future[Any], remote: Future[Any] | None) -> None:
-        with self._settling:
-            if future not in self._pending:
-                return
-            self._pending.remove(future)
-        if remote is None or remote.cancelled() or isinstance(remote.exception(), OSError):
-            future.set_exception(BrokenExecutor("The connection to the cluster was lost."))
+    def _pass_on(self, future: Future[Any]) -> None:
+        """Whoever takes a future out of `_pending` is the one to end it."""
+        if (remote := self._pending.pop(future, None)) is None:
+            return
+        if remote.cancelled() or isinstance(remote.exception(), OSError):
+            future.set_exception(_connection_lost())
         elif error := remote.exception():
             future.set_exception(error)
         else:
             future.set_result(remote.result())
 
-    def _deliver(self, client: Client, job_id: str, content: bytes) -> None:
-        client.register_plugin(_Delivery(job_id, content), name=job_id)
+    def _end_pending(self, error: Exception) -> None:
+        for future in list(self._pending):
+            if remote := self._pending.pop(future, None):
+                remote.cancel()
+                future.set_exception(error)
 
     def _keep_connected(self) -> None:
         while not self._closed:
             try:
                 # With no `security` given, Dask takes its TLS settings from its own configuration.
-                with Client(self._address, timeout=3, set_as_default=False) as client:
+                with Client(self._address, timeout=CONNECT_SECONDS, set_as_default=False) as client:
                     self._serve(client)
             except Exception as error:
-                self.trouble = (
-                    f"The Dask scheduler at {self._address} cannot be reached: {error or type(error).__name__}."
-                )
-                self._wake.wait(1)
+                cause = error or type(error).__name__
+                self.unavailable_reason = f"The Dask scheduler at {self._address} cannot be reached: {cause}."
+                self._wake.wait(RECONNECT_SECONDS)
                 self._wake.clear()
 
     def _serve(self, client: Client) -> None:
         try:
             with self._sharing:
-                for job_id, content in list(self._shared.items()):
-                    self._deliver(client, job_id, content)
+                for job_id, pickled in list(self._shared.items()):
+                    client.register_plugin(_Delivery(job_id, pickled), name=job_id)
                 self._client = client
-            identity = None
+            scheduler_id = None
             while True:
                 self._wake.clear()
                 while self._withdrawn:
@@ -137,14 +150,40 @@ class ClusterPool(Executor):
                 if self._closed:
                     return
                 assert client.scheduler
-                found = client.sync(client.scheduler.identity, n_workers=0, callback_timeout=5)
-                if client.status != "running" or (identity := identity or found["id"]) != found["id"]:
+                scheduler = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=REPLY_SECONDS)
+                scheduler_id = scheduler_id or scheduler["id"]
+                if client.status != "running" or scheduler["id"] != scheduler_id:
                     raise ConnectionError("the connection was lost")
-                self.slots = 2 * found["total_threads"]
-                self.trouble = None if self.slots else f"The Dask scheduler at {self._address} has no workers."
-                self._wake.wait(0.5)
+                self._follow_workers(client, scheduler["workers"])
+                self._wake.wait(POLL_SECONDS)
         finally:
-            self._client, self.slots = None, 0
-            self.trouble = f"The connection to the Dask scheduler at {self._address} was lost."
-            for future in list(self._pending):
-                self._settle(future, None)
+            self._client = None
+            self.slots = 0
+            self.unavailable_reason = f"The connection to the Dask scheduler at {self._address} was lost."
+            self._end_pending(_connection_lost())
+
+    def _follow_workers(self, client: Client, workers: Mapping[str, Any]) -> None:
+        """A worker that is short of memory pauses. It then starts nothing, but keeps the batches that it was sent."""
+        idle = [address for address, worker in workers.items() if not _is_working(worker)]
+        threads = sum(worker["nthreads"] for worker in workers.values() if _is_working(worker))
+        self.slots = SLOTS_PER_THREAD * threads
+        if threads:
+            self.unavailable_reason = None
+        elif workers:
+            self.unavailable_reason = f"Every Dask worker of {self._address} is paused, as it is short of memory."
+        else:
+            self.unavailable_reason = f"The Dask scheduler at {self._address} has no workers."
+        self._stuck_polls = {address: self._stuck_polls.get(address, 0) + 1 for address in idle}
+        stuck = [address for address, polls in self._stuck_polls.items() if polls >= STUCK_POLLS]
+        if stuck and any(client.processing(stuck).values()):
+            self._stuck_polls = {}
+            self._end_pending(Recalled())
+
+
+def _is_working(worker: Mapping[str, Any]) -> bool:
+    """A paused worker still finishes the batch that it has begun."""
+    return worker["status"] == "running" or bool(worker["metrics"].get("task_counts", {}).get("executing"))
+
+
+def _connection_lost() -> BrokenExecutor:
+    return BrokenExecutor("The connection to the cluster was lost.")

@@ -6,35 +6,59 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import statserve
 from statserve.errors import Problem
-from statserve.jobs.batches import Gatherer, Parcel, Pool, run_batch
+from statserve.jobs.batches import Gatherer, PayloadRef, Pool, Recalled, run_batch
 from statserve.runtime.memory import Reservation
+
+LOOKAHEAD = 4  # times the pool's slots: how far sending may run ahead of merging, which bounds the outcomes that wait
 
 
 @dataclass(eq=False)
 class Run:
-    """A job in progress. Outcomes wait in `early` until all before them have been merged."""
+    """A job in progress. Outcomes wait in `unmerged` until all before them have been merged.
+
+    `max_in_flight` is set if the memory limit has room for the job in only so many processes. None keeps it then.
+    """
 
     job_id: str
-    claim: Reservation
-    parcel: Parcel
+    reservation: Reservation
+    payload: PayloadRef
     total: int
     gatherer: Gatherer
+    max_in_flight: int | None
     sent: int = 0
+    in_flight: int = 0
     merged: int = 0
-    early: dict[int, Any] = field(default_factory=dict)
-    since: float = field(default_factory=time.monotonic)
+    recalled: list[int] = field(default_factory=list)
+    unmerged: dict[int, Any] = field(default_factory=dict)
+    admitted_at: float = field(default_factory=time.monotonic)
+
+    def next_batch(self, lookahead: int) -> int | None:
+        if self.in_flight == self.max_in_flight:
+            return None
+        if self.recalled:
+            return self.recalled.pop()
+        if self.sent >= min(self.total, self.merged + lookahead):
+            return None
+        self.sent += 1
+        return self.sent - 1
+
+
+class _Batch(NamedTuple):
+    run: Run
+    number: int
 
 
 @dataclass(frozen=True, eq=False)
-class _Flight:
-    run: Run
-    index: int
+class _Task:
+    """A batch that has been sent. An isolated one has the pool to itself."""
+
+    batch: _Batch
     executor: Executor
-    retried: bool
+    isolated: bool
 
 
 class Dispatcher:
@@ -43,70 +67,78 @@ class Dispatcher:
     def __init__(
         self, pool: Pool, post: Callable[[Callable[[], None]], None], end: Callable[[Run, BaseException | None], None]
     ) -> None:
-        self._pool, self._post, self._end = pool, post, end
+        self._pool = pool
+        self._post = post
+        self._end = end
         self.runs: deque[Run] = deque()
-        self._flights: set[_Flight] = set()
-        self._suspects: deque[tuple[Run, int]] = deque()
+        self._tasks: set[_Task] = set()
+        self._suspects: deque[_Batch] = deque()
 
     def remove(self, run: Run) -> None:
         self.runs.remove(run)
-        self._suspects = deque(suspect for suspect in self._suspects if suspect[0] is not run)
-
-    def busy(self) -> set[Run]:
-        return {flight.run for flight in self._flights}
+        self._suspects = deque(batch for batch in self._suspects if batch.run is not run)
 
     def fill(self) -> None:
         """One dead process fails every batch in flight, so those are retried alone, to find which was at fault."""
-        if self._suspects or any(flight.retried for flight in self._flights):
-            if self._pool.slots and not self._flights:
-                self._send(*self._suspects.popleft(), retried=True)
+        if self._suspects or any(task.isolated for task in self._tasks):
+            if self._pool.slots and not self._tasks:
+                self._send(self._suspects.popleft(), isolated=True)
             return
-        passed = 0
-        while len(self._flights) < self._pool.slots and passed < len(self.runs):
+        passed_over = 0
+        while len(self._tasks) < self._pool.slots and passed_over < len(self.runs):
             run = self.runs[0]
             self.runs.rotate(-1)
-            passed += 1
-            if run.sent < min(run.total, run.merged + 4 * self._pool.slots):
-                self._send(run, run.sent, retried=False)
-                run.sent, passed = run.sent + 1, 0
+            if (number := run.next_batch(LOOKAHEAD * self._pool.slots)) is None:
+                passed_over += 1
+            else:
+                self._send(_Batch(run, number), isolated=False)
+                passed_over = 0
 
-    def _send(self, run: Run, index: int, retried: bool) -> None:
+    def _send(self, batch: _Batch, *, isolated: bool) -> None:
+        run = batch.run
         executor = self._pool.executor
+        keep_payload = run.max_in_flight is None
         try:
-            future = executor.submit(run_batch, statserve.__version__, run.parcel, index)
+            future = executor.submit(
+                run_batch, statserve.__version__, run.payload, batch.number, keep_payload=keep_payload
+            )
         except self._pool.losses as loss:
-            future, retried = Future(), False
+            isolated = False  # it never ran, so it is not to blame
+            future = Future()
             future.set_exception(loss)
-        flight = _Flight(run, index, executor, retried)
-        self._flights.add(flight)
-        future.add_done_callback(lambda done: self._post(partial(self._land, flight, done)))
+        task = _Task(batch, executor, isolated)
+        self._tasks.add(task)
+        run.in_flight += 1
+        future.add_done_callback(lambda done: self._post(partial(self._finish, task, done)))
 
-    def _land(self, flight: _Flight, future: Future[Any]) -> None:
-        self._flights.remove(flight)
-        run, error = flight.run, future.exception()
+    def _finish(self, task: _Task, future: Future[Any]) -> None:
+        run, number = task.batch
+        self._tasks.remove(task)
+        run.in_flight -= 1
+        error = future.exception()
         lost = isinstance(error, self._pool.losses)
-        if lost and flight.executor is self._pool.executor:
+        if lost and task.executor is self._pool.executor:
             self._pool.rebuild()
         if run not in self.runs:
             return
-        if lost and flight.retried and self._pool.slots:
-            detail = (
-                f"The process that ran batch {flight.index + 1:,} died twice, perhaps for lack of memory. Ask for less."
-            )
+        if lost and task.isolated and self._pool.slots:
+            detail = f"The process that ran batch {number + 1:,} died twice, perhaps for lack of memory. Ask for less."
             self._end(run, Problem("process_died", detail))
         elif lost:
-            self._suspects.append((run, flight.index))
+            self._suspects.append(task.batch)
+        elif isinstance(error, Recalled):
+            run.recalled.append(number)
         elif error:
             self._end(run, error)
         else:
-            run.early[flight.index] = future.result()
+            run.unmerged[number] = future.result()
             self.fill()  # before merging, so that the pool does not wait for it
             self._merge(run)
 
     def _merge(self, run: Run) -> None:
         try:
-            while run.merged in run.early:
-                run.gatherer.add(run.merged, run.early.pop(run.merged))
+            while run.merged in run.unmerged:
+                run.gatherer.add(run.merged, run.unmerged.pop(run.merged))
                 run.merged += 1
         except Exception as error:
             self._end(run, error)

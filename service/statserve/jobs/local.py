@@ -4,21 +4,23 @@ import os
 from concurrent.futures import BrokenExecutor, Executor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from statserve.runtime.control import Cancelled
 from statserve.runtime.processes import processes
-from statserve.storage.store import full_disk_refused
+from statserve.storage.disk import full_disk_refused
 
 NICENESS = 19  # jobs yield the cores to requests
+SLOTS_PER_PROCESS = 2  # a batch waits behind each running one, so no process idles between them
 
 
 @dataclass(frozen=True)
-class _File:
+class _PayloadFile:
     path: Path
 
-    def fetch(self) -> bytes:
+    def open(self) -> IO[bytes]:
         try:
-            return self.path.read_bytes()
+            return self.path.open("rb")
         except FileNotFoundError:
             raise Cancelled from None
 
@@ -27,25 +29,32 @@ class _File:
 
 
 class LocalPool:
-    trouble: str | None = None
+    unavailable_reason: str | None = None
     losses: tuple[type[BaseException], ...] = (BrokenExecutor,)
 
     def __init__(self, count: int, scratch: Path, preload: str) -> None:
-        self._count, self._scratch, self._preload = count, scratch, preload
-        self.slots = 2 * count  # a batch waits behind each running one, so no process idles between them
+        self._scratch = scratch
+        self._preload = preload
+        self.local_processes = count
+        self.slots = SLOTS_PER_PROCESS * count
         self.executor: Executor = processes(count, preload, niceness=NICENESS)
 
-    def share(self, job_id: str, content: bytes) -> _File:
-        with full_disk_refused():
-            (self._scratch / job_id).write_bytes(content)
-        return _File(self._scratch / job_id)
+    def share(self, job_id: str, pickled: bytes) -> _PayloadFile:
+        path = self._scratch / job_id
+        try:
+            with full_disk_refused():
+                path.write_bytes(pickled)
+        except BaseException:
+            self.withdraw(job_id)
+            raise
+        return _PayloadFile(path)
 
     def withdraw(self, job_id: str) -> None:
         (self._scratch / job_id).unlink(missing_ok=True)
 
     def rebuild(self) -> None:
         self.close()
-        self.executor = processes(self._count, self._preload, niceness=NICENESS)
+        self.executor = processes(self.local_processes, self._preload, niceness=NICENESS)
 
     def close(self) -> None:
         self.executor.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]

@@ -1,5 +1,6 @@
 """Submitting jobs, and telling the queue how each kind starts."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -8,13 +9,15 @@ import orjson
 from statserve.errors import Conflict, NotFound
 from statserve.jobs.batches import Pool, Work
 from statserve.jobs.local import LocalPool
-from statserve.jobs.runner import Runner, Starter
+from statserve.jobs.runner import Runner
+from statserve.jobs.starting import Lane
 from statserve.models.comparing import Comparison, ComparisonSpec
 from statserve.models.fitting import FitSpec
 from statserve.models.preparing import prepare
 from statserve.operations.models import datasets_of, fit, tables_of
 from statserve.operations.service import Service
 from statserve.runtime.control import reserve
+from statserve.runtime.memory import NoMemoryNow
 from statserve.runtime.threads import CORES, give_way, serial
 from statserve.selection.folds import divide
 from statserve.selection.tuning import check
@@ -25,28 +28,22 @@ from statserve.storage.aliases import check_name
 from statserve.storage.jobs import Job, JobKind
 from statserve.values import Spec
 
+PLANNING_THREADS = 2
+
 
 def submit_simulation(service: Service, spec: SimulationSpec) -> Job:
-    service.jobs.check_room()
     datasets = [spec.population.dataset] if isinstance(spec.population, Resampled) else []
-    return _submit(service, "simulation", spec, _simulation(service, spec), datasets)
+    return _submit(service, "simulation", spec, datasets, lambda: _simulation(service, spec))
 
 
 def submit_comparison(service: Service, spec: ComparisonSpec) -> Job:
-    service.jobs.check_room()
-    return _submit(service, "comparison", spec, _comparison(service, spec), datasets_of(spec))
+    return _submit(service, "comparison", spec, datasets_of(spec), lambda: _comparison(service, spec))
 
 
 def submit_fit(service: Service, spec: FitSpec) -> Job:
-    """A fault in the specification is refused now, not left for the job to find."""
-    service.jobs.check_room()
     if spec.alias is not None:
         check_name(spec.alias)
-    table, test_table = tables_of(service, spec)
-    prepared = prepare(table, spec, [spec.method], test_table)
-    folded = spec.cv is not None or not spec.method.is_fixed
-    check(spec.method, prepared.train, divide(prepared.train, prepared.scorer.cv) if folded else None)
-    return _submit(service, "fit", spec, None, datasets_of(spec))
+    return _submit(service, "fit", spec, datasets_of(spec), lambda: _check_fit(service, spec))
 
 
 def result_of(service: Service, job_id: str) -> dict[str, Any]:
@@ -60,12 +57,27 @@ def result_of(service: Service, job_id: str) -> dict[str, Any]:
     return result
 
 
-def _submit(service: Service, kind: JobKind, spec: Spec, work: Work | None, datasets: list[str]) -> Job:
+def _submit(service: Service, kind: JobKind, spec: Spec, datasets: list[str], vet: Callable[[], Work | None]) -> Job:
+    """A fault in the specification is refused now, unless finding it needs memory that other work has.
+
+    Submitting never waits for memory, so such a job is queued unchecked, and finds any fault when it starts.
+    """
+    service.jobs.check_room()
+    try:
+        work = vet()
+    except NoMemoryNow:
+        work = None
     if work and work.memory > service.budget.total:
         reserve(work.memory)  # refuses
-    return service.jobs.add(
-        kind, spec.model_dump_json(exclude_unset=True).encode(), work.total if work else 1, datasets
-    )
+    document = spec.model_dump_json(exclude_unset=True).encode()
+    return service.jobs.add(kind, document, work.total if work else 1, datasets)
+
+
+def _check_fit(service: Service, spec: FitSpec) -> None:
+    table, test_table = tables_of(service, spec)
+    prepared = prepare(table, spec, [spec.method], test_table)
+    folded = spec.cv is not None or not spec.method.is_fixed
+    check(spec.method, prepared.train, divide(prepared.train, prepared.scorer.cv) if folded else None)
 
 
 def _simulation(service: Service, spec: SimulationSpec) -> Work:
@@ -90,13 +102,26 @@ def runner(service: Service) -> Runner:
             return ClusterPool(settings.dask_scheduler)
         return LocalPool(settings.processes or CORES, service.store.scratch, "statserve.simulation.running")
 
-    def whole_fit(job_id: str, spec: bytes) -> None:
+    def plan_batches(job_id: str, kind: JobKind, spec: bytes) -> Work:
+        if kind == "simulation":
+            return _simulation(service, SimulationSpec.model_validate_json(spec))
+        return _comparison(service, ComparisonSpec.model_validate_json(spec))
+
+    def fit_whole(job_id: str, kind: JobKind, spec: bytes) -> None:
         fit(service, FitSpec.model_validate_json(spec), job_id)
 
-    planning = ThreadPoolExecutor(2, "planning")
-    starters: dict[JobKind, Starter] = {
-        "simulation": Starter(lambda _, spec: _simulation(service, SimulationSpec.model_validate_json(spec)), planning),
-        "comparison": Starter(lambda _, spec: _comparison(service, ComparisonSpec.model_validate_json(spec)), planning),
-        "fit": Starter(whole_fit, ThreadPoolExecutor(max(CORES // 2, 1), "fitting", give_way), batched=False),
-    }
-    return Runner(service.jobs, service.budget, starters, open_pool, serial, settings.dask_wait_seconds)
+    planning = ThreadPoolExecutor(PLANNING_THREADS, "planning")
+    fits_at_once = min(max(CORES // 2, 1), settings.max_running_jobs)
+    fitting = ThreadPoolExecutor(fits_at_once, "fitting", give_way)
+    lanes = [
+        Lane(("simulation", "comparison"), plan_batches, planning, capacity=settings.max_running_jobs, batched=True),
+        Lane(("fit",), fit_whole, fitting, capacity=fits_at_once, batched=False),
+    ]
+    return Runner(
+        service.jobs,
+        service.budget,
+        lanes,
+        open_pool=open_pool,
+        on_one_core=serial,
+        patience=settings.dask_wait_seconds,
+    )

@@ -1,7 +1,6 @@
 """Making models: by fitting, or from a file."""
 
 import re
-import sqlite3
 from typing import Any
 
 from statserve.models import archive
@@ -10,9 +9,11 @@ from statserve.models.model import Model, ModelInfo
 from statserve.models.specs import TrainingSpec
 from statserve.operations.service import Service
 from statserve.runtime.control import Cancelled, checkpoint, reserve
-from statserve.storage.aliases import check_name, log_move
+from statserve.storage.aliases import check_name
 from statserve.storage.store import new_id
 from statserve.tables.table import Table
+
+_BYTES_PER_IMPORTED_BYTE = 5  # the file, its arrays, and the file that is stored
 
 
 def datasets_of(spec: TrainingSpec) -> list[str]:
@@ -33,10 +34,10 @@ def fit(service: Service, spec: FitSpec, job_id: str | None = None, model_id: st
     return _commit(service, fit_model(model_id or new_id("m"), table, spec, test_table), spec.alias, job_id)
 
 
-def import_model(service: Service, content: bytes, alias: str | None, keep_id: bool = False) -> ModelInfo:
+def import_model(service: Service, content: bytes, alias: str | None, *, keep_id: bool = False) -> ModelInfo:
     if alias is not None:
         check_name(alias)
-    reserve(5 * len(content))
+    reserve(_BYTES_PER_IMPORTED_BYTE * len(content))
     model = archive.load(content)
     kept = keep_id and re.fullmatch(r"m_[0-9a-f]{16}", model.info.id) and not service.models.find(model.info.id)
     return _commit(service, model.identified(model.info.id if kept else new_id("m")), alias, None)
@@ -45,14 +46,12 @@ def import_model(service: Service, content: bytes, alias: str | None, keep_id: b
 def _commit(service: Service, model: Model[Any], alias: str | None, job_id: str | None) -> ModelInfo:
     """The model, its alias and its job's status are committed together."""
 
-    def together(db: sqlite3.Connection) -> None:
+    def together() -> None:
         checkpoint()
         if alias is not None:
-            service.aliases.move(db, alias, model.info)
-        if job_id and not service.jobs.succeed(db, job_id, model.info.model_dump_json().encode()):
+            service.aliases.move(alias, model.info)
+        if job_id and not service.jobs.succeed(job_id, model.info.model_dump_json().encode()):
             raise Cancelled
 
     service.models.add(model, together)
-    if alias is not None:
-        log_move(alias, model.info.id)
     return model.info

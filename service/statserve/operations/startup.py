@@ -1,5 +1,6 @@
 """What a store holds before the first request: the examples, and a replica's models."""
 
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -7,12 +8,13 @@ import numpy as np
 import polars as pl
 from filelock import FileLock
 
-from statserve.errors import InvalidInput, Problem
+from statserve.errors import Conflict, InvalidInput, Problem
 from statserve.models.fitting import FitSpec
 from statserve.operations.models import fit, import_model
 from statserve.operations.service import Service
 from statserve.tables.table import Table
 
+_EXAMPLE_ROWS = 300
 _METHODS = {"example-regression": {"kind": "ols"}, "example-classes": {"kind": "knn", "k": 15}}
 
 
@@ -20,11 +22,14 @@ def seed_examples(service: Service) -> None:
     """Each example dataset has a model of the same id, so that the documentation's predictions run unedited."""
     with FileLock(service.store.scratch / "startup.lock"):
         for example, method in _METHODS.items():
-            if not service.datasets.exists(example):
-                service.datasets.add(example, Table(_example(example)), example)
-            if not service.models.find(example):
-                spec = {"dataset": example, "target": "y", "method": method, "test": {"fraction": 0.2}}
-                fit(service, FitSpec.model_validate(spec), model_id=example)
+            # Another server of a shared registry may be storing the same example.
+            with suppress(Conflict):
+                if not service.datasets.exists(example):
+                    service.datasets.add(example, Table(_example(example)), example)
+            with suppress(Conflict):
+                if not service.models.find(example):
+                    spec = {"dataset": example, "target": "y", "method": method, "test": {"fraction": 0.2}}
+                    fit(service, FitSpec.model_validate(spec), model_id=example)
         if service.settings.load:
             _load(service, service.settings.load)
 
@@ -47,7 +52,8 @@ def _load(service: Service, folder: Path) -> None:
 
 
 def _example(name: str) -> pl.DataFrame:
-    rng, n = np.random.default_rng(0), 300
+    rng = np.random.default_rng(0)
+    n = _EXAMPLE_ROWS
     if name == "example-classes":
         second = np.arange(n) % 2
         angle = rng.uniform(0, np.pi, n)

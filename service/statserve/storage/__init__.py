@@ -1,1 +1,1 @@
-"""Datasets, models and aliases in memory, written through to the store."""
+"""Datasets, models, aliases and jobs: rows in a catalogue, files in a blob store, and a cache of what is in use."""

@@ -2,21 +2,25 @@
 
 import logging
 import re
-import sqlite3
+from collections.abc import Callable
+from functools import partial
 
 from statserve.errors import Conflict, InvalidInput, NotFound
+from statserve.models.compatibility import breaking_change
 from statserve.models.model import ModelInfo
+from statserve.storage.catalogue.aliases import Move
+from statserve.storage.catalogue.listing import Listing
 from statserve.storage.datasets import EXAMPLES
 from statserve.storage.models import Models
 from statserve.storage.store import Store, now
-from statserve.values import Value, listed, quoted
+from statserve.values import Value, quoted
 
 HISTORY_SHOWN = 100
 
+# Is given the model that the alias points at, or None, inside the transaction. It raises to prevent the change.
+Precondition = Callable[[str | None], object]
 
-class Move(Value):
-    model: str
-    at: str
+logger = logging.getLogger(__name__)
 
 
 class Alias(Value):
@@ -27,71 +31,74 @@ class Alias(Value):
     history: list[Move]
 
 
+def _unconditional(current: str | None) -> None:
+    pass
+
+
 class Aliases:
     def __init__(self, store: Store, models: Models) -> None:
-        self._store, self._models = store, models
+        self._store = store
+        self._rows = store.catalogue.aliases
+        self._models = models
 
     def get(self, name: str) -> Alias:
-        query = "SELECT model, at FROM moves WHERE name = ? ORDER BY seq DESC LIMIT ?"
-        history = [Move(model=model, at=at) for model, at in self._store.db.execute(query, (name, HISTORY_SHOWN))]
-        if not history:
+        if not (aliases := self._named([name])):
             raise NotFound("unknown_alias", f"There is no alias {quoted(name)}. GET /v1/aliases lists them.")
-        return Alias(name=name, model=history[0].model, history=history)
+        return aliases[0]
 
-    def page(self, limit: int, cursor: int | None) -> tuple[list[Alias], str | None]:
-        with self._store.db as db:
-            db.execute("BEGIN")
-            rows, after = self._store.page("name", "aliases WHERE 1", limit, cursor)
-            return [self.get(name) for (name,) in rows], after
+    def page(self, limit: int, cursor: int | None, search: str = "") -> Listing[Alias]:
+        names, following = self._rows.page(limit, cursor, search)
+        return Listing(self._named(names), following)
 
-    def point(self, name: str, ref: str, force: bool) -> Alias:
+    def point(self, name: str, ref: str, *, force: bool = False, precondition: Precondition = _unconditional) -> Alias:
         check_name(name)
-        with self._store.transaction() as db:
-            self.move(db, name, self._models.info(ref), force)
-            alias = self.get(name)
-        log_move(name, alias.model)
-        return alias
+        with self._store.catalogue.transaction():
+            precondition(self._models.find(name))
+            self.move(name, self._models.info(ref), force=force)
+            return self.get(name)
 
-    def move(self, db: sqlite3.Connection, name: str, model: ModelInfo, force: bool = False) -> None:
+    def move(self, name: str, model: ModelInfo, *, force: bool = False) -> None:
         """Within a transaction."""
         if (current := self._models.find(name)) == model.id:
             return
-        if current and not force and (breach := _breach(self._models.info(current), model)):
+        if current and not force and (change := breaking_change(self._models.info(current), model)):
             remedy = f'If they are ready, fit without alias, and PUT /v1/aliases/{name} with "force": true.'
-            raise Conflict("breaking_move", f"Moving {name} would break its callers: the new model {breach}. {remedy}")
-        db.execute(
-            "INSERT INTO aliases (name, model) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET model = ?2", (name, model.id)
-        )
-        db.execute("INSERT INTO moves (name, model, at) VALUES (?, ?, ?)", (name, model.id, now()))
+            raise Conflict("breaking_move", f"Moving {name} would break its callers: the new model {change}. {remedy}")
+        self._rows.move(name, Move(model=model.id, at=now()))
+        self._announce(name, model.id)
 
-    def roll_back(self, name: str, expected: str | None) -> Alias:
+    def roll_back(self, name: str, expected: str | None, *, precondition: Precondition = _unconditional) -> Alias:
         """Undo moves, back to the latest other model that still exists."""
-        with self._store.transaction() as db:
+        with self._store.catalogue.transaction():
             current = self.get(name).model
+            precondition(current)
             if expected is not None and expected != current:
                 raise Conflict("alias_moved", f"{name} points at {current} now, not {quoted(expected)}. Look again.")
-            earlier = (
-                "SELECT max(seq), model FROM moves WHERE name = ? AND model != ? AND model IN (SELECT id FROM models)"
-            )
-            seq, model = db.execute(earlier, (name, current)).fetchone()
-            if seq is None:
+            if not self._rows.roll_back(name, current):
                 raise Conflict("no_history", f"{name} has no earlier model that still exists. PUT it to another.")
-            db.execute("DELETE FROM moves WHERE name = ? AND seq > ?", (name, seq))
-            db.execute("UPDATE aliases SET model = ? WHERE name = ?", (model, name))
             alias = self.get(name)
-        log_move(name, alias.model)
-        return alias
+            self._announce(name, alias.model)
+            return alias
 
-    def delete(self, name: str) -> None:
-        with self._store.transaction(freeing=True) as db:
-            self.get(name)
-            db.execute("DELETE FROM aliases WHERE name = ?", (name,))
-            db.execute("DELETE FROM moves WHERE name = ?", (name,))
+    def delete(self, name: str, *, precondition: Precondition = _unconditional) -> None:
+        with self._store.freeing():
+            precondition(self.get(name).model)
+            self._rows.remove(name)
+            self._store.refs_changed()
 
+    def _named(self, names: list[str]) -> list[Alias]:
+        histories = self._rows.histories(names, HISTORY_SHOWN)
+        return [
+            Alias(name=name, model=histories[name][0].model, history=histories[name])
+            for name in names
+            if name in histories
+        ]
 
-def log_move(name: str, model_id: str) -> None:
-    """Once it is committed. A rollback takes moves out of the history, but not out of the log."""
-    logging.getLogger(__name__).info("alias moved", extra={"facts": {"alias": name, "model": model_id}})
+    def _announce(self, name: str, model_id: str) -> None:
+        """A rollback takes moves out of the history, but not out of the log."""
+        self._store.refs_changed()
+        facts = {"alias": name, "model": model_id}
+        self._store.catalogue.after_commit(partial(logger.info, "alias moved", extra={"facts": facts}))
 
 
 def check_name(name: str) -> None:
@@ -103,24 +110,3 @@ def check_name(name: str) -> None:
             f"{quoted(name)} cannot be an alias. Use up to 64 letters, digits and _ . -, starting with a letter or"
             " digit, and unlike an id (m_…, ds_…, job_…).",
         )
-
-
-def _breach(old: ModelInfo, new: ModelInfo) -> str | None:
-    if added := [name for name, kind in new.inputs.items() if old.inputs.get(name) != kind]:
-        return f"needs the column {listed(added)}, which is new or has another type"
-    if new.task != old.task:
-        return f"does {new.task}, not {old.task}"
-    if new.classes != old.classes:
-        return f"has the classes {listed(new.classes or ())}, not {listed(old.classes or ())}"
-    if new.target != old.target:
-        return f"predicts {quoted(new.target)}, not {quoted(old.target)}"
-    if old.imputes and not new.imputes:
-        return "would refuse missing values, as it does not impute them"
-    for name, levels in new.levels.items():
-        if name not in old.levels:
-            return f"would refuse new levels of {quoted(name)}, which were welcome"
-        if lost := set(old.levels[name]) - set(levels):
-            return f"would refuse {listed(sorted(lost))} in {quoted(name)}, which its training did not see"
-    if len(new.inputs) == len(old.inputs) and list(new.inputs) != list(old.inputs):
-        return f"takes its columns in another order, so tensors would be misread (it was {listed(old.inputs)})"
-    return None

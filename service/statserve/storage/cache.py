@@ -3,42 +3,59 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+
+class Entry(NamedTuple):
+    item: Any
+    size: int
 
 
 class Cache:
     """Past its budget the least recently used items leave, and are loaded again when asked for."""
 
     def __init__(self, budget: int) -> None:
-        self.budget, self.size = budget, 0
-        self._items: OrderedDict[str, tuple[Any, int]] = OrderedDict()
+        self.budget = budget
+        self.size = 0
+        self._entries: OrderedDict[str, Entry] = OrderedDict()
         self._lock = threading.Lock()
-        self._loading = [threading.Lock() for _ in range(64)]
+        self._loading: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def get(self, key: str) -> Any:
         """The item or None. It takes no lock, so a prediction never waits here."""
         try:
-            self._items.move_to_end(key)
-            return self._items[key][0]
+            self._entries.move_to_end(key)
+            return self._entries[key].item
         except KeyError:
             return None
 
-    def load(self, key: str, loader: Callable[[], tuple[Any, int]]) -> Any:
+    def load(self, key: str, loader: Callable[[], Entry]) -> Any:
         """The item, loaded once however many ask for it at the same time."""
-        if (item := self.get(key)) is None:
-            with self._loading[hash(key) % len(self._loading)]:
-                if (item := self.get(key)) is None:
-                    item, size = loader()
-                    self.put(key, item, size)
-        return item
-
-    def put(self, key: str, item: Any, size: int) -> None:
+        if (item := self.get(key)) is not None:
+            return item
         with self._lock:
-            self._items[key] = item, size
-            self.size += size
-            while self.size > self.budget and len(self._items) > 1:
-                self.size -= self._items.popitem(last=False)[1][1]
+            loading = self._loading.setdefault(key, threading.Lock())
+        with loading:
+            if (item := self.get(key)) is not None:
+                return item
+            entry = loader()
+            self.put(key, entry)
+            return entry.item
+
+    def put(self, key: str, entry: Entry) -> None:
+        with self._lock:
+            self._forget(key)
+            self._entries[key] = entry
+            self.size += entry.size
+            while self.size > self.budget and len(self._entries) > 1:
+                _, evicted = self._entries.popitem(last=False)
+                self.size -= evicted.size
 
     def drop(self, key: str) -> None:
         with self._lock:
-            self.size -= self._items.pop(key, (None, 0))[1]
+            self._forget(key)
+
+    def _forget(self, key: str) -> None:
+        if entry := self._entries.pop(key, None):
+            self.size -= entry.size

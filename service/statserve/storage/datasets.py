@@ -7,7 +7,9 @@ from pydantic import Field
 
 from statserve.errors import Conflict, NotFound
 from statserve.runtime.control import reserve
-from statserve.storage.cache import Cache
+from statserve.storage.cache import Cache, Entry
+from statserve.storage.catalogue.listing import Listing
+from statserve.storage.dependents import MODELS_SHOWN, Dependents, references
 from statserve.storage.store import Store, now
 from statserve.tables.describing import Column, describe, described_table
 from statserve.tables.table import Table
@@ -15,6 +17,8 @@ from statserve.tables.writing import PARQUET, write
 from statserve.values import Note, Value, quoted
 
 EXAMPLES = ("example-regression", "example-classes")
+
+_BYTES_PER_COLUMN = 1_000
 
 
 class DatasetInfo(Value):
@@ -30,12 +34,14 @@ class DatasetInfo(Value):
 class _Record(Value):
     info: DatasetInfo
     mixed_columns: dict[str, str] = Field(alias="strays")
-    size: int
+    size: int  # in memory
 
 
 class Datasets:
     def __init__(self, store: Store, cache: Cache) -> None:
-        self._store, self._cache = store, cache
+        self._store = store
+        self._catalogue = store.catalogue
+        self._cache = cache
 
     def add(self, dataset_id: str, table: Table, name: str | None, seed: int | None = None) -> DatasetInfo:
         frame = table.frame
@@ -48,53 +54,73 @@ class Datasets:
             columns=describe(table),
             notes=table.notes,
         )
-        record = _Record(
-            info=info, mixed_columns=dict(table.mixed_columns), size=int(frame.estimated_size()) + 1000 * frame.width
-        )
+        size = int(frame.estimated_size()) + _BYTES_PER_COLUMN * frame.width
+        record = _Record(info=info, mixed_columns=dict(table.mixed_columns), size=size)
         with self._store.adding("datasets", dataset_id, record.model_dump_json().encode(), write(frame, PARQUET)):
             pass
-        self._cache.put(f"dataset {dataset_id}", table, record.size)
+        self._cache.put(_cache_key(dataset_id), Entry(table, size))
         return info
 
     def exists(self, dataset_id: str) -> bool:
-        return self._store.record("datasets", dataset_id) is not None
+        return self._catalogue.datasets.file(dataset_id) is not None
 
     def info(self, dataset_id: str) -> DatasetInfo:
         return self._record(dataset_id).info
 
     def table(self, dataset_id: str) -> Table:
-        def load() -> tuple[Table, int]:
-            record = self._record(dataset_id)
-            reserve(2 * record.size)
-            if (content := self._store.content("datasets", dataset_id)) is None:
-                raise _unknown(dataset_id)
-            frame = pl.read_parquet(io.BytesIO(content))
-            return described_table(frame, record.info.columns, record.mixed_columns), record.size
-
+        key = _cache_key(dataset_id)
         if not self.exists(dataset_id):
-            self._cache.drop(f"dataset {dataset_id}")
+            self._cache.drop(key)
             raise _unknown(dataset_id)
-        table: Table = self._cache.load(f"dataset {dataset_id}", load)
-        return table
+        table: Table | None = self._cache.get(key)
+        if table is not None:
+            return table
+        record = self._record(dataset_id)
+        reserve(2 * record.size)  # before the cache's lock, so that nobody is kept waiting behind a wait for memory
+        loaded: Table = self._cache.load(key, lambda: Entry(self._read(record), record.size))
+        return loaded
 
-    def page(self, limit: int, cursor: int | None) -> tuple[list[DatasetInfo], str | None]:
-        rows, after = self._store.page("record", "datasets WHERE 1", limit, cursor)
-        return [_Record.model_validate_json(record).info for (record,) in rows], after
+    def page(self, limit: int, cursor: int | None, search: str = "") -> Listing[DatasetInfo]:
+        records, following = self._catalogue.datasets.page(limit, cursor, search)
+        return Listing([_Record.model_validate_json(record).info for record in records], following)
+
+    def dependents(self, dataset_id: str) -> Dependents:
+        if not self.exists(dataset_id):
+            raise _unknown(dataset_id)
+        return Dependents(
+            models=references(self._catalogue.models.made_from(dataset_id, MODELS_SHOWN)),
+            n_models=self._catalogue.models.count_made_from(dataset_id),
+            jobs=references(self._catalogue.jobs.using(dataset_id)),
+        )
 
     def delete(self, dataset_id: str) -> None:
-        self._record(dataset_id)
-        if dataset_id in EXAMPLES:
-            raise Conflict("example", f"{dataset_id} is an example, which the documentation relies on, so it stays.")
-        with self._store.removing("datasets", dataset_id) as db:
-            using = "SELECT id FROM jobs WHERE status IN ('queued', 'running') AND instr(datasets, ?)"
-            if job := db.execute(using, (dataset_id,)).fetchone():
-                raise Conflict("in_use", f"{dataset_id} is in use by the job {job[0]}. Wait for it, or cancel it.")
-        self._cache.drop(f"dataset {dataset_id}")
+        if not self.exists(dataset_id):
+            raise _unknown(dataset_id)
+        refuse_example(dataset_id)
+        with self._store.removing("datasets", dataset_id):
+            if job_id := next(iter(self._catalogue.jobs.using(dataset_id)), None):
+                raise Conflict("in_use", f"{dataset_id} is in use by the job {job_id}. Wait for it, or cancel it.")
+        self._cache.drop(_cache_key(dataset_id))
 
     def _record(self, dataset_id: str) -> _Record:
-        if (record := self._store.record("datasets", dataset_id)) is None:
+        if (record := self._catalogue.datasets.record(dataset_id)) is None:
             raise _unknown(dataset_id)
         return _Record.model_validate_json(record)
+
+    def _read(self, record: _Record) -> Table:
+        if (content := self._store.content("datasets", record.info.id)) is None:
+            raise _unknown(record.info.id)
+        return described_table(pl.read_parquet(io.BytesIO(content)), record.info.columns, record.mixed_columns)
+
+
+def refuse_example(item_id: str) -> None:
+    if item_id in EXAMPLES:
+        raise Conflict("example", f"{item_id} is an example, which the documentation relies on, so it stays.")
+
+
+def _cache_key(dataset_id: str) -> str:
+    """An example's dataset and model have the same id."""
+    return f"dataset {dataset_id}"
 
 
 def _unknown(dataset_id: str) -> NotFound:

@@ -1,22 +1,23 @@
-"""The record of every job, in the catalogue, where any worker can read it."""
+"""The record of every job, which any worker of any server can read."""
 
-import sqlite3
-from typing import Any, Literal
+import logging
+from functools import partial
+from typing import Any
 
 import orjson
 from pydantic import Field
 
 from statserve.errors import Conflict, NotFound, Problem, TooManyRequests
+from statserve.runtime.control import hold
 from statserve.settings import limits
+from statserve.storage.catalogue.jobs import UNFINISHED, JobKind, JobRow, Status
+from statserve.storage.catalogue.listing import Listing
 from statserve.storage.store import Store, new_id, now
 from statserve.values import Value, quoted
 
-JobKind = Literal["simulation", "comparison", "fit"]
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+__all__ = ["UNFINISHED", "Failure", "Job", "JobKind", "JobStore", "Progress", "Status"]
 
-MOST_INTERRUPTIONS = 3
-UNFINISHED = ("queued", "running")
-_COLUMNS = "id, kind, status, done, total, created_at, finished_at, error"
+logger = logging.getLogger(__name__)
 
 
 class Progress(Value):
@@ -33,132 +34,127 @@ class Failure(Value):
 
 class Job(Value):
     id: str
+    name: str | None
     kind: JobKind
     status: Status
     progress: Progress
     created_at: str
     finished_at: str | None
     error: Failure | None
+    spec: dict[str, Any] = Field(description="The request that made it, which can be posted again as it is.")
     result: dict[str, Any] | None = Field(None, description="`{rows, notes}`, or a fit's model. Lists leave it out.")
 
 
 class JobStore:
     def __init__(self, store: Store) -> None:
         self.store = store
+        self._catalogue = store.catalogue
+        self._rows = store.catalogue.jobs
 
     def check_room(self) -> None:
         self.store.require_room()
-        unfinished = sum(count for status, count in self.counts().items() if status in UNFINISHED)
+        unfinished = self._rows.count_unfinished()
         limits().check("max_jobs", unfinished + 1, "unfinished jobs", "Wait for some, or cancel them.", TooManyRequests)
 
     def add(self, kind: JobKind, spec: bytes, total: int, datasets: list[str]) -> Job:
-        job_id = new_id("job")
-        with self.store.transaction() as db:
+        row = JobRow(
+            id=new_id("job"),
+            kind=kind,
+            status="queued",
+            done=0,
+            total=total,
+            created_at=now(),
+            finished_at=None,
+            error=None,
+            spec=spec,
+        )
+        with self._catalogue.transaction():
             self.check_room()
-            if gone := [each for each in datasets if self.store.record("datasets", each) is None]:
-                raise NotFound("unknown_dataset", f"The dataset {quoted(gone[0])} has just been deleted.")
-            db.execute(
-                "INSERT INTO jobs (id, kind, status, total, created_at, datasets, spec)"
-                " VALUES (?, ?, 'queued', ?, ?, ?, ?)",
-                (job_id, kind, total, now(), " ".join(datasets), spec),
-            )
-            return self.get(job_id)
+            for dataset_id in datasets:
+                if self._catalogue.datasets.file(dataset_id) is None:
+                    raise NotFound("unknown_dataset", f"The dataset {quoted(dataset_id)} does not exist any more.")
+            self._rows.add(row, datasets)
+        return _job(row)
 
     def get(self, job_id: str) -> Job:
         """Without its result."""
-        if not (row := self.store.db.execute(f"SELECT {_COLUMNS} FROM jobs WHERE id = ?", (job_id,)).fetchone()):
-            raise NotFound("unknown_job", f"There is no job {quoted(job_id)}. GET /v1/jobs lists them.")
-        return _job(*row)
+        return _job(self._row(job_id))
+
+    def status(self, job_id: str) -> Status:
+        """The cheap call, for polling."""
+        if (status := self._rows.status(job_id)) is None:
+            raise _unknown(job_id)
+        return status
 
     def spec(self, job_id: str) -> bytes:
-        return self._one("SELECT spec FROM jobs WHERE id = ?", job_id) or b"null"
+        """As JSON."""
+        return self._row(job_id).spec
 
     def result(self, job_id: str) -> bytes:
         """As JSON."""
-        return self._one("SELECT result FROM results WHERE job = ?", job_id) or b"null"
+        hold(self._rows.result_size(job_id))
+        return self._rows.result(job_id) or b"null"
 
-    def page(self, limit: int, cursor: int | None) -> tuple[list[Job], str | None]:
-        rows, after = self.store.page(_COLUMNS, "jobs WHERE 1", limit, cursor)
-        return [_job(*row) for row in rows], after
+    def page(self, limit: int, cursor: int | None, search: str = "") -> Listing[Job]:
+        rows, following = self._rows.page(limit, cursor, search)
+        return Listing([_job(row) for row in rows], following)
 
-    def counts(self) -> dict[str, int]:
-        return dict(self.store.db.execute("SELECT status, count(*) FROM jobs GROUP BY status"))
+    def counts(self) -> dict[Status, int]:
+        return self._rows.counts()
 
-    def unfinished(self) -> dict[str, JobKind]:
-        return dict(self.store.db.execute(f"SELECT id, kind FROM jobs WHERE status IN {UNFINISHED} ORDER BY seq"))
-
-    def advance(self, done: dict[str, int]) -> None:
-        with self.store.transaction() as db:
-            update = f"UPDATE jobs SET status = 'running', done = ? WHERE id = ? AND status IN {UNFINISHED}"
-            db.executemany(update, [(count, job_id) for job_id, count in done.items()])
-
-    def succeed(self, db: sqlite3.Connection, job_id: str, result: bytes) -> bool:
-        """Within a transaction. False if the job has ended some other way."""
-        if ended := _end(db, job_id, "succeeded"):
-            db.execute("UPDATE jobs SET done = total WHERE id = ?", (job_id,))
-            db.execute("INSERT INTO results VALUES (?, ?)", (job_id, result))
-        return ended
+    def succeed(self, job_id: str, result: bytes) -> bool:
+        """False if the job has already ended. A job gives the same result wherever it runs, so the first one counts."""
+        with self._catalogue.transaction():
+            return self._end(job_id, "succeeded", result=result)
 
     def fail(self, job_id: str, cause: Problem) -> None:
-        with self.store.transaction(freeing=True) as db:
-            _end(db, job_id, "failed", cause)
+        with self.store.freeing():
+            self._end(job_id, "failed", failure=Failure(code=cause.code, detail=cause.detail))
 
     def cancel(self, job_id: str) -> Job:
-        with self.store.transaction(freeing=True) as db:
-            _end(db, job_id, "cancelled")
+        with self.store.freeing():
+            self._end(job_id, "cancelled")
             if (job := self.get(job_id)).status != "cancelled":
                 raise Conflict("job_ended", f"{job_id} has already {job.status}, so there is nothing to cancel.")
             return job
 
     def delete(self, job_id: str) -> None:
         """An unfinished job stops too."""
-        with self.store.transaction(freeing=True) as db:
-            self.get(job_id)
-            db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
-            db.execute("DELETE FROM results WHERE job = ?", (job_id,))
+        with self.store.freeing():
+            if self.status(job_id) in UNFINISHED:
+                self._end(job_id, "cancelled")
+            self._rows.remove(job_id)
+        self.store.reclaim_space()
 
-    def requeue(self, crashed: bool) -> None:
-        """Have the running jobs start again. One that keeps being interrupted may be the cause, so it fails."""
-        cause = Problem("interrupted", f"The server died {MOST_INTERRUPTIONS} times while running this job.")
-        with self.store.transaction(freeing=True) as db:
-            again = "status = 'queued', done = 0, interruptions = interruptions + ?"
-            db.execute(f"UPDATE jobs SET {again} WHERE status = 'running'", (crashed,))
-            hopeless = "SELECT id FROM jobs WHERE status = 'queued' AND interruptions >= ?"
-            for (job_id,) in db.execute(hopeless, (MOST_INTERRUPTIONS,)).fetchall():
-                _end(db, job_id, "failed", cause)
+    def _row(self, job_id: str) -> JobRow:
+        if (row := self._rows.get(job_id)) is None:
+            raise _unknown(job_id)
+        return row
 
-    def trouble(self) -> str | None:
-        """Why batches cannot run at present, if they cannot."""
-        trouble: str | None = self._one("SELECT value FROM facts WHERE name = ?", "trouble")
-        return trouble
-
-    def report_trouble(self, trouble: str | None) -> None:
-        with self.store.transaction() as db:
-            db.execute("REPLACE INTO facts VALUES ('trouble', ?)", (trouble,))
-
-    def _one(self, query: str, key: str) -> Any:
-        row = self.store.db.execute(query, (key,)).fetchone()
-        return row[0] if row else None
+    def _end(self, job_id: str, status: Status, *, failure: Failure | None = None, result: bytes | None = None) -> bool:
+        """Within a transaction."""
+        error = failure.model_dump_json().encode() if failure else None
+        if not self._rows.end(job_id, status, now(), error=error, result=result):
+            return False
+        facts = {"job": job_id, "status": status} | (failure.model_dump() if failure else {})
+        self._catalogue.after_commit(partial(logger.info, "job ended", extra={"facts": facts}))
+        return True
 
 
-def _end(db: sqlite3.Connection, job_id: str, status: Status, cause: Problem | None = None) -> bool:
-    error = cause and orjson.dumps({"code": cause.code, "detail": cause.detail})
-    update = f"UPDATE jobs SET status = ?, error = ?, finished_at = ? WHERE id = ? AND status IN {UNFINISHED}"
-    return db.execute(update, (status, error, now(), job_id)).rowcount > 0
-
-
-def _job(
-    job_id: str,
-    kind: JobKind,
-    status: Status,
-    done: int,
-    total: int,
-    created: str,
-    finished: str | None,
-    error: bytes | None,
-) -> Job:
-    failure = Failure.model_validate_json(error) if error else None
-    progress = Progress(done=done, total=total)
+def _job(row: JobRow) -> Job:
+    spec = orjson.loads(row.spec)
     return Job(
-        id=job_id, kind=kind, status=status, progress=progress, created_at=created, finished_at=finished, error=failure
+        id=row.id,
+        name=spec.get("name"),
+        kind=row.kind,
+        status=row.status,
+        progress=Progress(done=row.done, total=row.total),
+        created_at=row.created_at,
+        finished_at=row.finished_at,
+        error=Failure.model_validate_json(row.error) if row.error else None,
+        spec=spec,
     )
+
+
+def _unknown(job_id: str) -> NotFound:
+    return NotFound("unknown_job", f"There is no job {quoted(job_id)}. GET /v1/jobs lists them.")

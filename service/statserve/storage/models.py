@@ -1,91 +1,118 @@
-"""Stored models."""
+"""Stored models. A ref is a model's id, or an alias."""
 
-import sqlite3
 from collections.abc import Callable
 from typing import Any
 
 from statserve.errors import Conflict, NotFound
 from statserve.models import archive
 from statserve.models.model import Model, ModelInfo
-from statserve.storage.cache import Cache
-from statserve.storage.datasets import EXAMPLES
+from statserve.runtime.control import hold, reserve
+from statserve.storage.cache import Cache, Entry
+from statserve.storage.catalogue.listing import Listing
+from statserve.storage.datasets import EXAMPLES, refuse_example
+from statserve.storage.dependents import Dependents
 from statserve.storage.store import Store
 from statserve.values import listed, quoted
 
-_RESOLVE = "SELECT id FROM models WHERE id = coalesce((SELECT model FROM aliases WHERE name = ?1), ?1)"
+# Search structures and Python objects add to what a model's file holds.
+_BYTES_PER_STORED_BYTE = 3
+_BYTES_PER_MODEL = 50_000
 
 
 class Models:
     def __init__(self, store: Store, cache: Cache) -> None:
-        self._store, self._cache = store, cache
+        self._store = store
+        self._catalogue = store.catalogue
+        self._cache = cache
 
-    def add(self, model: Model[Any], together: Callable[[sqlite3.Connection], object] | None = None) -> None:
+    def add(self, model: Model[Any], together: Callable[[], object] | None = None) -> None:
         """`together` makes further changes, which are committed with the model or not at all."""
-        content, info = archive.dump(model), model.info
+        content = archive.dump(model)
+        info = model.info
         model.warm()
-        with self._store.adding("models", info.id, info.model_dump_json().encode(), content) as db:
+        with self._store.adding("models", info.id, info.model_dump_json().encode(), content):
             if together:
-                together(db)
-            self._cache.put(info.id, model, _size(content))
-
-    def find(self, ref: str) -> str | None:
-        """The id that an id or alias stands for now. Asking the catalogue is what shows every worker a move at once."""
-        row = self._store.db.execute(_RESOLVE, (ref,)).fetchone()
-        return row[0] if row else None
+                together()
+            self._cache.put(info.id, _entry(model, content))
+        self._store.model_loaded(info.id)
 
     def lookup(self, ref: str) -> str | None:
-        """As `find`, but it never waits, so the event loop may call it. None means only that `get` must be asked."""
-        return self.find(ref)
-
-    def resolve(self, ref: str) -> str:
-        if (model_id := self.find(ref)) is None:
-            raise _unknown(ref)
-        return model_id
+        """The id behind a ref. It never waits, so the event loop may call it. None means that `get` must be asked."""
+        return self._store.refs.resolve(ref)
 
     def held(self, model_id: str) -> Model[Any] | None:
         """The model, if it is in memory."""
         model: Model[Any] | None = self._cache.get(model_id)
         return model
 
+    def find(self, ref: str) -> str | None:
+        """The id that a ref stands for now, by the catalogue itself."""
+        return self._catalogue.aliases.resolve(ref)
+
+    def resolve(self, ref: str) -> str:
+        if (model_id := self.find(ref)) is None:
+            raise _unknown(ref)
+        return model_id
+
     def get(self, ref: str) -> Model[Any]:
-        model_id = self.resolve(ref)
-
-        def load() -> tuple[Model[Any], int]:
-            content = self.file(model_id)
-            model = archive.load(content)
-            model.warm()
-            return model, _size(content)
-
-        model: Model[Any] = self._cache.load(model_id, load)
-        return model
+        """If an alias moves on and its old model is deleted before that can be read, the new one is given."""
+        model_id = self.lookup(ref)
+        if model_id and (model := self.held(model_id)):
+            return model
+        while True:
+            model_id = self.resolve(ref)
+            try:
+                return self._load(model_id)
+            except NotFound:
+                continue
 
     def file(self, model_id: str) -> bytes:
+        hold(self._store.size("models", model_id))
+        return self._content(model_id)
+
+    def info(self, ref: str) -> ModelInfo:
+        if (record := self._catalogue.aliases.record(ref)) is None:
+            raise _unknown(ref)
+        return ModelInfo.model_validate_json(record)
+
+    def page(self, limit: int, cursor: int | None, search: str = "") -> Listing[bytes]:
+        """Of users' own models, as JSON, without their confusion matrices."""
+        return self._catalogue.models.page(limit, cursor, search, hidden=EXAMPLES)
+
+    def dependents(self, ref: str) -> Dependents:
+        return Dependents(aliases=self._catalogue.aliases.pointing_at(self.resolve(ref)))
+
+    def delete(self, ref: str) -> None:
+        model_id = self.resolve(ref)
+        refuse_example(model_id)
+        with self._store.removing("models", model_id):
+            if names := self._catalogue.aliases.pointing_at(model_id):
+                raise Conflict("in_use", f"The alias {listed(names)} points at {model_id}. Move or delete it first.")
+            self._store.refs_changed()
+        self._cache.drop(model_id)
+
+    def _content(self, model_id: str) -> bytes:
         if (content := self._store.content("models", model_id)) is None:
             raise _unknown(model_id)
         return content
 
-    def info(self, ref: str) -> ModelInfo:
-        if (record := self._store.record("models", self.resolve(ref))) is None:
-            raise _unknown(ref)
-        return ModelInfo.model_validate_json(record)
+    def _load(self, model_id: str) -> Model[Any]:
+        def read() -> Entry:
+            content = self._content(model_id)
+            model = archive.load(content)
+            model.warm()
+            return _entry(model, content)
 
-    def page(self, limit: int, cursor: int | None) -> tuple[list[bytes], str | None]:
-        """Of users' own models, as JSON."""
-        rows, after = self._store.page("record", f"models WHERE id NOT IN {EXAMPLES}", limit, cursor)
-        return [record for (record,) in rows], after
-
-    def delete(self, ref: str) -> None:
-        if (model_id := self.resolve(ref)) in EXAMPLES:
-            raise Conflict("example", f"{model_id} is an example, which the documentation relies on, so it stays.")
-        with self._store.removing("models", model_id) as db:
-            if names := [name for (name,) in db.execute("SELECT name FROM aliases WHERE model = ?", (model_id,))]:
-                raise Conflict("in_use", f"The alias {listed(names)} points at {model_id}. Move or delete it first.")
-        self._cache.drop(model_id)
+        # Before the cache's lock, so that nobody is kept waiting behind a wait for memory.
+        if self.held(model_id) is None:
+            reserve(_BYTES_PER_STORED_BYTE * self._store.size("models", model_id))
+        model: Model[Any] = self._cache.load(model_id, read)
+        self._store.model_loaded(model_id)
+        return model
 
 
-def _size(content: bytes) -> int:
-    """Search structures and Python objects add to what the file holds."""
-    return 3 * len(content) + 50_000
+def _entry(model: Model[Any], content: bytes) -> Entry:
+    return Entry(model, _BYTES_PER_STORED_BYTE * len(content) + _BYTES_PER_MODEL)
 
 
 def _unknown(ref: str) -> NotFound:

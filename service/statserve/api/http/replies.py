@@ -33,6 +33,7 @@ _OFFERS = {
 }
 
 Limit = Annotated[int, Query(ge=1, le=10_000)]
+Search = Annotated[str, Query(max_length=200, description="Words that must all occur, in any letter case.")]
 Cursor = Annotated[int | None, Query(ge=0, le=2**62, description="`next` from the page before.")]
 
 

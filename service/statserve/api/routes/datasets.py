@@ -21,6 +21,7 @@ from statserve.api.http.replies import (
     Cursor,
     Limit,
     Page,
+    Search,
     accepted_table,
     attachment,
     json_reply,
@@ -88,9 +89,9 @@ async def sample_dataset(
 
 
 @router.get("")
-def list_datasets(context: Ctx, limit: Limit = 100, cursor: Cursor = None) -> Page[DatasetInfo]:
+def list_datasets(context: Ctx, limit: Limit = 100, cursor: Cursor = None, search: Search = "") -> Page[DatasetInfo]:
     """Two examples always exist."""
-    items, after = context.service.datasets.page(limit, cursor)
+    items, after = context.service.datasets.page(limit, cursor, search)
     return Page(items=items, next=after)
 
 

@@ -8,12 +8,13 @@ from fastapi import APIRouter, Query, Request, Response
 
 from statserve.api.context import Context, Ctx, offload, until_hung_up
 from statserve.api.http.problems import problems
-from statserve.api.http.replies import Cursor, Limit, Page, attachment, json_reply
+from statserve.api.http.replies import Cursor, Limit, Page, Search, attachment, json_reply
 from statserve.api.links import LinkedJob, linked_job
 from statserve.errors import Conflict, NotFound
 from statserve.operations.results import require_rows, rows_of
 from statserve.reports.sheets import result_frame
 from statserve.runtime.control import Cancelled, reserve
+from statserve.storage.cache import Entry
 from statserve.storage.jobs import UNFINISHED
 from statserve.tables.writing import CSV, write
 
@@ -30,9 +31,9 @@ PAUSE_SHARE = 50
 
 
 @router.get("", response_model=Page[LinkedJob])
-def list_jobs(context: Ctx, limit: Limit = 100, cursor: Cursor = None) -> Response:
+def list_jobs(context: Ctx, limit: Limit = 100, cursor: Cursor = None, search: Search = "") -> Response:
     """Every job, without its result."""
-    jobs, after = context.service.jobs.page(limit, cursor)
+    jobs, after = context.service.jobs.page(limit, cursor, search)
     return json_reply({"items": [linked_job(context, job) for job in jobs], "next": after})
 
 
@@ -46,7 +47,7 @@ async def get_job(request: Request, context: Ctx, id: str, wait: Wait = 0) -> Re
         if job.status != "succeeded":
             return json_reply(linked_job(context, job))
         result = jobs.result(id)
-        reserve(2 * len(result))
+        reserve(len(result))
         return json_reply(linked_job(context, job, result))
 
     if wait:
@@ -63,9 +64,9 @@ async def get_result_csv(request: Request, context: Ctx, id: str) -> Response:
     """The rows of a simulation or comparison."""
     service = context.service
 
-    def build() -> tuple[bytes, int]:
+    def build() -> Entry:
         content = write(result_frame(rows_of(service, id)), CSV)
-        return content, len(content)
+        return Entry(content, len(content))
 
     def reply() -> Response:
         require_rows(service, id)
@@ -95,7 +96,7 @@ async def _until_ended(request: Request, context: Context, job_id: str, seconds:
     began = time.monotonic()
     hang_up = asyncio.create_task(until_hung_up(request))
     try:
-        while not context.stopping and (await asyncio.to_thread(context.service.jobs.get, job_id)).status in UNFINISHED:
+        while not context.stopping and await asyncio.to_thread(context.service.jobs.status, job_id) in UNFINISHED:
             waited = time.monotonic() - began
             if waited >= seconds:
                 return

@@ -10,14 +10,13 @@ from statserve.api.context import Ctx, offload
 from statserve.api.http.bodies import FILE, documented, receive_body
 from statserve.api.http.policy import BodyKind, policy
 from statserve.api.http.problems import problems
-from statserve.api.http.replies import Cursor, Limit, Page, attachment, json_reply
+from statserve.api.http.replies import Cursor, Limit, Page, Search, attachment, json_reply
 from statserve.api.links import LinkedJob, LinkedModel, ListedModel, accepted, created_model, linked_model, model_reply
 from statserve.errors import Conflict, InsufficientStorage, NotFound
 from statserve.methods.summary import Summary
 from statserve.models.fitting import FitSpec
 from statserve.models.model import Coefficients, Intercept, Model, named
 from statserve.operations import jobs, models
-from statserve.operations.trimming import without_confusion
 from statserve.runtime.control import reserve
 from statserve.settings import limits
 from statserve.storage.datasets import EXAMPLES
@@ -89,10 +88,10 @@ async def import_model(
 
 
 @router.get("", response_model=Page[ListedModel])
-def list_models(context: Ctx, limit: Limit = 100, cursor: Cursor = None) -> Response:
+def list_models(context: Ctx, limit: Limit = 100, cursor: Cursor = None, search: Search = "") -> Response:
     """Your models. The two example models, named after their datasets, are not listed."""
-    records, after = context.service.models.page(limit, cursor)
-    items = [linked_model(context, without_confusion(record)) for record in records]
+    records, after = context.service.models.page(limit, cursor, search)
+    items = [linked_model(context, record) for record in records]
     return json_reply({"items": items, "next": after})
 
 

@@ -1,0 +1,56 @@
+"""How a job begins: planned into batches, with memory reserved for every process that will hold it."""
+
+import pickle
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from statserve.jobs.batches import Payload, Pool, Work
+from statserve.jobs.dispatch import Run
+from statserve.runtime.memory import Budget, Reservation
+from statserve.settings import limits
+from statserve.storage.jobs import JobKind
+
+# A job spreads over more than one process only while that leaves a quarter of the budget for requests.
+SPREAD_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Kinds of job that begin on the same threads, and of which at most `capacity` run at once.
+
+    `start` turns a job's id, kind and specification into batches. If the lane is not `batched`, it does the whole job.
+    """
+
+    kinds: tuple[JobKind, ...]
+    start: Callable[[str, JobKind, bytes], Work | None]
+    threads: ThreadPoolExecutor
+    capacity: int
+    batched: bool
+
+
+def prepare_run(
+    job_id: str,
+    work: Work,
+    reservation: Reservation,
+    *,
+    budget: Budget,
+    pool: Pool,
+    on_one_core: Callable[[], AbstractContextManager[None]],
+) -> Run:
+    """Wait for the job's memory, and offer its payload to the pool."""
+    reservation.reserve(work.memory)
+    pickled = pickle.dumps(Payload(work, limits(), on_one_core), protocol=pickle.HIGHEST_PROTOCOL)
+    per_process = work.memory + len(pickled)
+    useful = max(min(pool.local_processes, work.total), 1)
+    affordable = max(int(SPREAD_SHARE * budget.total // per_process), 1)
+    payload = pool.share(job_id, pickled)
+    del pickled
+    try:
+        reservation.reserve(min(min(useful, affordable) * per_process, budget.total))
+        max_in_flight = affordable if affordable < useful else None
+        return Run(job_id, reservation, payload, work.total, work.gatherer(), max_in_flight)
+    except BaseException:
+        pool.withdraw(job_id)
+        raise

@@ -1,0 +1,26 @@
+"""Why a server's pool cannot run batches. It is a file, as one worker has the pool and any may be asked."""
+
+from contextlib import suppress
+from pathlib import Path
+
+
+class PoolStatus:
+    def __init__(self, scratch: Path) -> None:
+        self._path = scratch / "pool-unavailable"
+
+    def unavailable_reason(self) -> str | None:
+        try:
+            return self._path.read_text()
+        except FileNotFoundError:
+            return None
+
+    def report(self, reason: str | None) -> None:
+        if reason == self.unavailable_reason():
+            return
+        with suppress(OSError):  # a full disk is reported in its own right
+            if reason is None:
+                self._path.unlink()
+            else:
+                draft = self._path.with_suffix(".draft")
+                draft.write_text(reason)
+                draft.replace(self._path)

@@ -1,0 +1,19 @@
+"""What is wrong with this server, if anything. Asking never waits, so the event loop may."""
+
+from statserve.errors import InsufficientStorage
+from statserve.jobs.status import PoolStatus
+from statserve.operations.service import Service
+from statserve.storage.disk import require_room
+from statserve.values import counted
+
+
+def faults(service: Service) -> list[str]:
+    """A sentence for each. Anyone may read them, so they name no alias or model; the log does."""
+    sentences = [service.store.unavailable_reason(), PoolStatus(service.store.scratch).unavailable_reason()]
+    try:
+        require_room(service.store.root)
+    except InsufficientStorage as no_room:
+        sentences.append(no_room.detail)
+    if damaged := service.audit.damaged_models():
+        sentences.append(f"Aliases point at {counted(len(damaged), 'damaged model file')}. The log says which.")
+    return [sentence for sentence in sentences if sentence]

@@ -1,0 +1,1 @@
+"""A registry that many servers share: PostgreSQL and an object store. It needs the `postgres` extra."""
