@@ -2,8 +2,6 @@
 
 import gzip
 import json
-import os
-import shutil
 import socket
 import subprocess
 import zlib
@@ -14,15 +12,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.api.programs import needs
 from tests.servers import accepted, eventually, refusal
 
 PREDICT = "/v1/models/example-classes/predict"
 ROW = b'[{"x1": 0, "x2": 1}]'
 POPULATION = {"kind": "function", "truth": "x1"}
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program) and not os.environ.get("CI"), reason=f"needs {program} on PATH")
 
 
 def reply_from(connection):

@@ -1,7 +1,6 @@
-"""The application: its routes, and its OpenAPI document."""
+"""The application: every router, in one app and one table of routes."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -11,13 +10,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import Lifespan
 
 import statserve
-from statserve.api.http import bodies
+from statserve.api import document
 from statserve.api.http.middleware import render_error
 from statserve.api.http.policy import Policy, Role, Section
-from statserve.api.http.problems import ProblemDetails, problems
+from statserve.api.http.problems import problems
 from statserve.api.http.table import RouteTable
 from statserve.api.protocols import kserve, mlflow, v1
-from statserve.api.protocols.schemas import protocol_schemas
 from statserve.api.routes import aliases, datasets, jobs, models, monitoring, pictures, simulations
 from statserve.errors import Forbidden, InvalidInput, Problem, TooLarge, TooManyRequests, Unauthorized, Unavailable
 
@@ -34,34 +32,6 @@ SECTIONS = (
 FOREIGN_SECTIONS = (kserve.router, mlflow.router, monitoring.router)
 
 _COMMON_PROBLEMS = problems(Unauthorized, Forbidden, TooLarge, InvalidInput, TooManyRequests, Unavailable)
-_DESCRIPTION = """
-Upload a table, fit a model, predict, and see how wrong it will be. Open a call, then press **Execute**.
-
-1. **Upload** a file with `POST /v1/datasets`, or use `example-regression` or `example-classes`.
-2. **Fit** with `POST /v1/models`: put the dataset's `id` and your target into an example.
-   Unsure of the method? `POST /v1/comparisons` ranks several.
-3. **Predict** with `POST /v1/models/{ref}/predict`, giving the model's `id`. For a spreadsheet, set the reply's
-   **Media type** to `text/csv`.
-4. **Look**: add a reply's `links.report` to this server's address. Here is
-   [an example model's](v1/models/example-classes/report).
-
-Every reply's `notes` say what was decided on your behalf.
-"""
-_TAGS = {
-    "Datasets": "Tables, read as they were saved.",
-    "Models": "Least squares, ridge, lasso, subsets, logistic regression and KNN, tuned by cross-validation.",
-    "Predictions": "For rows as JSON, as a file, or in a stored dataset.",
-    "Simulations": "Bias, variance, the Bayes error and the curse of dimension. Eight studies are among the examples.",
-    "Jobs": "Simulations, comparisons and queued fits.",
-    "Pictures": "Plots as SVG or PNG, and reports as HTML.",
-    "Aliases": "Stable names for callers, which can be moved and rolled back.",
-    "Open Inference Protocol": "For KServe's and Triton's clients.",
-    "MLflow": "For clients of MLflow's scoring server.",
-    "Operations": "Health and metrics.",
-}
-
-
-_LOCATION = {"description": "The path of what was made.", "schema": {"type": "string"}}
 _SWAGGER_UI = {
     "syntaxHighlight": False,  # it freezes the page on a large reply
     "validatorUrl": None,  # it is on another host
@@ -81,8 +51,8 @@ def application(pages: Section | None = None, lifespan: Lifespan[FastAPI] | None
     app = FastAPIOffline(
         title="statserve",
         version=statserve.__version__,
-        description=_DESCRIPTION,
-        openapi_tags=[{"name": name, "description": text} for name, text in _TAGS.items()],
+        description=document.DESCRIPTION,
+        openapi_tags=[{"name": name, "description": text} for name, text in document.TAGS.items()],
         redoc_url=None,
         swagger_ui_parameters=_SWAGGER_UI,
         generate_unique_id_function=lambda route: route.name,
@@ -99,7 +69,7 @@ def application(pages: Section | None = None, lifespan: Lifespan[FastAPI] | None
     for kind in (Problem, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, render_error)
     generate = app.openapi
-    app.openapi = lambda: _completed(generate())  # type: ignore[method-assign]
+    app.openapi = lambda: document.completed(generate())  # type: ignore[method-assign]
     return Application(app, table)
 
 
@@ -116,19 +86,3 @@ def _redirect_to_docs() -> Section:
         return RedirectResponse(f"{request.scope['root_path']}/docs")
 
     return home
-
-
-def _completed(document: dict[str, Any]) -> dict[str, Any]:
-    """Add what FastAPI cannot see: the bodies that routes read themselves, problems, `Location` and the keys."""
-    components = document["components"]
-    components["schemas"] |= (
-        bodies.SCHEMAS | protocol_schemas() | {"ProblemDetails": ProblemDetails.model_json_schema()}
-    )
-    key = "Needed where the server has a key. It says at start-up where its keys are."
-    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer", "description": key}}
-    for operations in document["paths"].values():
-        for operation in operations.values():
-            for status in operation["responses"].keys() & {"201", "202"}:
-                operation["responses"][status]["headers"] = {"Location": _LOCATION}
-    document["security"] = [{"key": []}, {}]
-    return document

@@ -16,7 +16,7 @@ from statserve.operations.service import Service
 from statserve.runtime.control import Cancelled, supervised
 from statserve.runtime.memory import LightReservation, NoMemoryNow, Reservation
 from statserve.runtime.threads import CORES
-from statserve.storage.store import full_disk_refused
+from statserve.storage.disk import full_disk_refused
 
 T = TypeVar("T")
 

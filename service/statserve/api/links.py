@@ -17,6 +17,9 @@ from statserve.storage.jobs import Job
 JsonObject = dict[str, Any]
 
 NO_RESULT = b"null"
+# A simulation's result ends with flags that say which further plots apply.
+FLAGS_BYTES = 40
+_FLAGGED_PLOTS = {"fits": b'"curves":true', "boundary": b'"boundary":true'}
 
 
 class LinkedModel(ModelInfo):
@@ -59,8 +62,8 @@ def linked_job(context: Context, job: Job, result: bytes = NO_RESULT) -> JsonObj
     if job.status == "succeeded" and job.kind != "fit":
         links["plot"] = f"{home}/plot.svg"
         links["csv"] = f"{home}/result.csv"
-        if _has_curves(result):
-            links["fits"] = f"{home}/fits.svg"
+        ending = result[-FLAGS_BYTES:]
+        links |= {name: f"{home}/{name}.svg" for name, flag in _FLAGGED_PLOTS.items() if flag in ending}
     is_model = job.kind == "fit" and result != NO_RESULT
     content = linked_model(context, result) if is_model else orjson.Fragment(result)
     return job.model_dump() | {"result": content, "links": links}
@@ -70,7 +73,3 @@ def accepted(context: Context, job: Job) -> Response:
     context.runner.wake()
     location = {"location": context.url(f"/v1/jobs/{job.id}")}
     return json_reply(linked_job(context, job), HTTPStatus.ACCEPTED, location)
-
-
-def _has_curves(result: bytes) -> bool:
-    return result.endswith(b'"curves":true}')

@@ -27,7 +27,6 @@ MOST_IDLE = 2
 LEAST_RETAINED_BYTES = 150 * 2**20  # enough for the libraries that it imports late
 MOST_RETAINED_BYTES = 2**30
 RETAINED_SHARE = 8  # of the memory limit
-COPIES = 2  # of what a child makes: one there, and one here once it is handed over
 
 _SENT_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 
@@ -138,10 +137,13 @@ class _Child:
             if not self._fresh_size:
                 self._await_start()
             baseline = self._size()
+            sent = packed_size(scratch)
             self._connection.send((function, arguments, scratch, limits()))
             while not self._connection.poll(POLL_SECONDS):
                 checkpoint()
-                needed = COPIES * (self._size() - baseline)
+                growth = self._size() - baseline
+                # What it makes, unlike what it was sent, will be here too once it is handed over.
+                needed = growth + max(growth - sent, 0)
                 if not try_reserve(needed):
                     raise _Outgrown(needed)
             outcome: Package | Exception = self._connection.recv()

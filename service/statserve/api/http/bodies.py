@@ -15,7 +15,7 @@ from werkzeug.http import parse_options_header
 from statserve.api.http.call import Call, call_of
 from statserve.errors import InvalidInput
 from statserve.runtime.control import hold
-from statserve.storage.store import full_disk_refused
+from statserve.storage.disk import full_disk_refused
 from statserve.tables.table import ReadOptions
 from statserve.values import quoted
 
