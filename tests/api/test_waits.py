@@ -45,6 +45,10 @@ def test_with_memory_taken_heavy_work_gets_a_429_and_light_work_goes_on(small):
         assert busy.headers["retry-after"]
         assert small.post("/v1/models/example-classes/predict", content=b"x1,x2\n0,1\n").is_success
         assert len(accepted(small.get(f"/v1/datasets/{small.large}/rows"))["rows"]) == 100
+        fit = {"dataset": small.large, "target": "y", "method": {"kind": "ols"}}
+        for _ in range(5):
+            job = small.submit(fit, "/v1/models", headers={"prefer": "respond-async"})
+            assert small.delete(f"/v1/jobs/{job}").is_success
         assert len(downloads[0].read()) > 32 * 10**6
     finally:
         for download in downloads:

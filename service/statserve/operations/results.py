@@ -7,7 +7,7 @@ import orjson
 from statserve.errors import Conflict, NotFound
 from statserve.operations.service import Service
 from statserve.operations.trimming import without_pointwise
-from statserve.runtime.control import hold, reserve
+from statserve.runtime.control import reserve
 
 LARGE_RESULT_BYTES = 2**22  # even skipping over JSON holds the GIL, so beyond this it is done in another process
 PARSED_SIZE = 6  # Python's objects over the text that they were parsed from
@@ -25,7 +25,6 @@ def rows_of(service: Service, job_id: str) -> dict[str, Any]:
     """The result without its figures for each test point."""
     require_rows(service, job_id)
     stored = service.jobs.result(job_id)
-    hold(len(stored))
     if len(stored) > LARGE_RESULT_BYTES:
         trimmed = service.sandbox.run("statserve.operations.trimming:without_pointwise", stored)
     else:

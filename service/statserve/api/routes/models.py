@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+import orjson
 from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
 from pydantic import ConfigDict, Field
 
@@ -10,7 +11,7 @@ from statserve.api.context import Ctx, offload
 from statserve.api.http.bodies import FILE, documented, receive_body
 from statserve.api.http.policy import BodyKind, policy
 from statserve.api.http.problems import problems
-from statserve.api.http.replies import Cursor, Limit, Page, Search, attachment, json_reply
+from statserve.api.http.replies import Cursor, Limit, Page, Search, attachment, dumps, json_reply
 from statserve.api.links import LinkedJob, LinkedModel, ListedModel, accepted, created_model, linked_model, model_reply
 from statserve.errors import Conflict, InsufficientStorage, NotFound
 from statserve.methods.summary import Summary
@@ -26,6 +27,9 @@ router = APIRouter(prefix="/v1/models", tags=["Models"])
 
 Ref = Annotated[str, Path(description="A model's id, or an alias.", openapi_examples=examples.ids(*EXAMPLES))]
 UNAVAILABLE = problems(NotFound, Conflict)
+
+RECORD_COPIES = 3  # as it was stored, as pieces of the reply, and as the whole
+NUMBER_BYTES = 28  # as JSON, with its punctuation
 
 
 class PathRow(Value):
@@ -60,9 +64,8 @@ async def fit_model(
 ) -> Response:
     """Fit a method on a dataset. Leave its complexity out, or give a list, and cross-validation chooses it."""
     if prefer and "respond-async" in prefer.lower():
-        return accepted(
-            context, await offload(request, lambda: jobs.submit_fit(context.service, spec), context.submitting)
-        )
+        job = await offload(request, lambda: jobs.submit_fit(context.service, spec), context.submitting)
+        return accepted(context, job)
     return await offload(request, lambda: created_model(context, models.fit(context.service, spec)))
 
 
@@ -88,11 +91,19 @@ async def import_model(
 
 
 @router.get("", response_model=Page[ListedModel])
-def list_models(context: Ctx, limit: Limit = 100, cursor: Cursor = None, search: Search = "") -> Response:
+async def list_models(
+    request: Request, context: Ctx, limit: Limit = 100, cursor: Cursor = None, search: Search = ""
+) -> Response:
     """Your models. The two example models, named after their datasets, are not listed."""
-    records, after = context.service.models.page(limit, cursor, search)
-    items = [linked_model(context, record) for record in records]
-    return json_reply({"items": items, "next": after})
+
+    def reply() -> Response:
+        records, after = context.service.models.page(limit, cursor, search)
+        reserve(RECORD_COPIES * sum(map(len, records)))
+        # Each is written as soon as it is parsed, since Python's objects are many times its size.
+        items = [orjson.Fragment(dumps(linked_model(context, record))) for record in records]
+        return json_reply({"items": items, "next": after})
+
+    return await offload(request, reply, context.light)
 
 
 @router.get("/{ref}", response_model=LinkedModel, responses=problems(NotFound))
@@ -102,17 +113,21 @@ def get_model(context: Ctx, ref: Ref) -> Response:
 
 
 @router.get("/{ref}/summary", responses=UNAVAILABLE)
-def get_summary(context: Ctx, ref: Ref) -> Summary:
+async def get_summary(request: Request, context: Ctx, ref: Ref) -> Summary:
     """Coefficients with their standard errors, and how well the model fits."""
-    return context.service.models.get(ref).summary
+    return await offload(request, lambda: context.service.models.get(ref).summary, context.light)
 
 
 @router.get("/{ref}/path", response_model=ModelPath, responses=UNAVAILABLE)
-def get_path(context: Ctx, ref: Ref) -> Response:
+async def get_path(request: Request, context: Ctx, ref: Ref) -> Response:
     """For each complexity that was tried, simplest first, the coefficients and the cross-validated error."""
-    model = context.service.models.get(ref)
-    cv = model.info.metrics.cv
-    return json_reply({"metric": cv and cv.metric, "rows": _path_rows(model)})
+
+    def reply() -> Response:
+        model = context.service.models.get(ref)
+        cv = model.info.metrics.cv
+        return json_reply({"metric": cv.metric if cv else None, "rows": _path_rows(model)})
+
+    return await offload(request, reply, context.light)
 
 
 @router.get(
@@ -126,7 +141,6 @@ async def export_model(request: Request, context: Ctx, ref: Ref) -> Response:
     def reply() -> Response:
         model_id = context.service.models.resolve(ref)
         content = context.service.models.file(model_id)
-        reserve(len(content))
         return Response(content, media_type="application/zip", headers=attachment(model_id, "zip"))
 
     return await offload(request, reply, context.light)
@@ -138,18 +152,25 @@ def delete_model(context: Ctx, ref: str) -> None:
     context.service.models.delete(ref)
 
 
-def _path_rows(model: Model[Any]) -> list[dict[str, Any]]:
-    values = sum(leg.estimates.size for leg in model.legs if leg.estimates is not None)
-    limits().check("max_reply_values", values, "coefficients on the path", "Fit with a shorter list.")
+def _path_rows(model: Model[Any]) -> list[orjson.Fragment]:
+    n_values = 0
+    size = 0
+    for leg in model.legs:
+        if leg.estimates is not None:
+            n_values += leg.estimates.size
+            longest_name = max((len(name.encode()) for name in leg.terms), default=0)
+            size += leg.estimates.size * (longest_name + NUMBER_BYTES)
+    limits().check("max_reply_values", n_values, "coefficients on the path", "Fit with a shorter list.")
+    reserve(RECORD_COPIES * size)
     rows = []
     for leg in model.legs:
         for i, setting in enumerate(leg.settings):
-            row: dict[str, Any] = {
+            row: dict[str, object] = {
                 "chosen": i == leg.chosen,
                 "cv_error": leg.errors[i],
                 "cv_se": leg.standard_errors[i],
             }
             if leg.estimates is not None:
                 row["intercept"], row["coefficients"] = named(leg.terms, leg.estimates[i], model.schema.classes)
-            rows.append(setting | row)
+            rows.append(orjson.Fragment(dumps(setting | row)))
     return rows

@@ -38,9 +38,8 @@ async def compare_methods(
     request: Request, context: Ctx, spec: Annotated[ComparisonSpec, Body(openapi_examples=examples.COMPARISONS)]
 ) -> Response:
     """Rank methods on the same folds, with standard errors, as a job. Open its `links.report` to watch."""
-    return accepted(
-        context, await offload(request, lambda: jobs.submit_comparison(context.service, spec), context.submitting)
-    )
+    job = await offload(request, lambda: jobs.submit_comparison(context.service, spec), context.submitting)
+    return accepted(context, job)
 
 
 @router.post("/simulations", status_code=202, response_model=LinkedJob, responses=_REFUSALS, tags=["Simulations"])
@@ -48,9 +47,8 @@ async def simulate(
     request: Request, context: Ctx, spec: Annotated[SimulationSpec, Body(openapi_examples=examples.STUDIES)]
 ) -> Response:
     """Split test error into bias, variance and noise over many training sets, as a job. Open its `links.report`."""
-    return accepted(
-        context, await offload(request, lambda: jobs.submit_simulation(context.service, spec), context.submitting)
-    )
+    job = await offload(request, lambda: jobs.submit_simulation(context.service, spec), context.submitting)
+    return accepted(context, job)
 
 
 @router.get("/geometry", tags=["Simulations"])
