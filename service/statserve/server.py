@@ -16,14 +16,13 @@ from statserve.api.app import application
 from statserve.api.context import Context
 from statserve.api.http import stalls
 from statserve.api.http.middleware import RequestMiddleware
-from statserve.api.http.policy import Section
 from statserve.api.routes import monitoring
 from statserve.operations.service import Service
 from statserve.operations.startup import seed_examples
 from statserve.runtime.periodic import Periodic
 from statserve.settings import Limits, Settings, enforce
+from statserve.web import app as workbench
 
-PAGES: Section | None = None
 GIL_SWITCH_SECONDS = 0.0005  # the longest that a prediction waits for a thread that holds the GIL
 
 
@@ -34,7 +33,7 @@ def create_app(settings: Settings) -> RequestMiddleware:
     enforce(Limits(min_free_disk_bytes=0))  # the examples are small, and must exist whatever the limits
     seed_examples(service)
     enforce(settings)
-    context = Context(service, error_page=PAGES.policy.errors if PAGES else None)
+    context = Context(service, error_page=workbench.error_page)
     gauging = Periodic("gauges", monitoring.GAUGE_SECONDS, partial(monitoring.set_gauges, context))
 
     @asynccontextmanager
@@ -55,7 +54,7 @@ def create_app(settings: Settings) -> RequestMiddleware:
         gauging.stop()
         service.stop()
 
-    built = application(PAGES, lifespan)
+    built = application(workbench.router, lifespan)
     return RequestMiddleware(built.app, built.table, context)
 
 

@@ -87,7 +87,7 @@ PLOTS = {
     "importance": Entry("Importance", "How far each column moves the predictions, from one row to another."),
     "effects": Entry("Effects", "What each column adds to the prediction, measured from the average row."),
     "fit": Entry("The fit", "The model, drawn over its training rows."),
-    "boundary": Entry("The boundary", "The class that is predicted at each point, under the training rows."),
+    "boundary": Entry("The boundary", "Where one class gives way to another."),
     "residuals": Entry("Residuals", "The misses should form an even band. A curve or a funnel is a pattern left over."),
     "roc": Entry("ROC curve", "Hits against false alarms, as the threshold moves. Nearer the top left is better."),
     "calibration": Entry("Calibration", "On the diagonal, a probability of 30% comes true 30% of the time."),

@@ -23,7 +23,7 @@ def model_page(model: Model[Any], dataset: DatasetInfo | None, plots: Drawn) -> 
 
 def job_page(job: Job, spec: Any, result: dict[str, Any] | None, plots: Drawn) -> str:
     pictures = [_embedded("plot", svg) for _, svg in plots]
-    return _templates.get_template("job_report.html").render(view=JobView(job, spec, result, pictures))
+    return _templates.get_template("job_report.html").render(view=JobView(job, result, pictures))
 
 
 def _embedded(name: str, svg: bytes) -> Picture:

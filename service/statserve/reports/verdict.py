@@ -27,14 +27,6 @@ def honest_metrics(info: ModelInfo) -> tuple[str, Metrics]:
     return "training", info.metrics.train
 
 
-def short_error(info: ModelInfo) -> str:
-    """For a list."""
-    _, metrics = honest_metrics(info)
-    if isinstance(metrics, ClassMetrics):
-        return f"{percent(metrics.error_rate)} wrong"
-    return f"RMSE {figure(metrics.rmse, SPOKEN_DIGITS)}"
-
-
 def verdict(info: ModelInfo) -> Verdict:
     part, metrics = honest_metrics(info)
     rows = "On its own training rows" if part == "training" else "On rows that it had not seen"

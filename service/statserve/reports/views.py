@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from statserve.models.model import Model, ModelInfo
+from statserve.reports.cards import model_title
 from statserve.reports.sheets import result_frame
 from statserve.reports.templating import Picture, Row, with_errors
 from statserve.reports.verdict import Verdict, honest_metrics, verdict
@@ -17,10 +18,6 @@ MOST_CLASSES_SHOWN = 20
 _ERRORS = ("n", "rmse", "mae", "r2", "mse", "deviance", "error_rate", "auc", "brier", "log_loss", "cost")
 _EFFECT_PLOTS = ("importance", "effects", "fit", "boundary")
 _TUNING_PLOTS = ("cv", "path")
-
-
-def model_title(info: ModelInfo) -> str:
-    return f"Predicting {info.target} with {info.method['kind']}"
 
 
 @dataclass(frozen=True)
@@ -97,13 +94,12 @@ class JobView:
     """`result` is that of a simulation or comparison that has succeeded."""
 
     job: Job
-    spec: Row
     result: dict[str, Any] | None
     pictures: Sequence[Picture]
 
     @property
     def title(self) -> str:
-        return job_title(self.job, self.spec)
+        return job_title(self.job)
 
     @property
     def is_unfinished(self) -> bool:
@@ -114,9 +110,10 @@ class JobView:
         return [with_errors(row) for row in result_frame(self.result).to_dicts()] if self.result else []
 
 
-def job_title(job: Job, spec: Row) -> str:
-    if name := spec.get("name"):
-        return str(name)
+def job_title(job: Job) -> str:
+    if job.name:
+        return job.name
+    spec = job.spec
     match job.kind:
         case "fit":
             return f"Fitting {spec['target']}"

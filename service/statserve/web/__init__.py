@@ -1,0 +1,1 @@
+"""The workbench: pages for people, made from the same operations as the API."""

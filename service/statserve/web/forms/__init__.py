@@ -1,0 +1,1 @@
+"""Forms, each a view of a specification that the API also takes."""

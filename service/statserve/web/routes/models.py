@@ -1,0 +1,104 @@
+"""Listing, showing, deploying and deleting models."""
+
+from fastapi import APIRouter, Request, Response
+
+from statserve.api.context import Context, Ctx, offload
+from statserve.errors import Problem
+from statserve.models.model import ModelInfo
+from statserve.reports.cards import ModelCard, model_title
+from statserve.reports.views import ModelView
+from statserve.storage.datasets import EXAMPLES
+from statserve.values import Spec
+from statserve.web.forms.form import Form, Group, Posted, validated
+from statserve.web.forms.inputs import Flag, Input
+from statserve.web.rendering import ListQuery, page, picture, redirect
+
+router = APIRouter(prefix="/models")
+
+_ALIAS_FORM = Form(
+    [
+        Group(
+            [
+                Input("alias", "Alias", "A new name, or one to move here.", placeholder="live"),
+                Flag("force", "Move it even if that would break its callers"),
+            ]
+        )
+    ]
+)
+
+
+class _Pointing(Spec):
+    alias: str
+    force: bool = False
+
+
+@router.get("")
+def list_page(request: Request, context: Ctx, query: ListQuery) -> Response:
+    listing = query.fetch(context.service.models.page)
+    models = [ModelCard.model_validate_json(record) for record in listing.items]
+    return page(request, "models/list.html", listing=listing, models=models)
+
+
+@router.get("/{ref}")
+async def model_page(request: Request, context: Ctx, ref: str) -> Response:
+    service = context.service
+
+    def render() -> Response:
+        model = service.models.get(ref)
+        info = model.info
+        dataset = service.datasets.info(info.dataset) if service.datasets.exists(info.dataset) else None
+        home = context.url(f"/v1/models/{info.id}")
+        pictures = [picture(name, f"{home}/plots/{name}.svg", model_title(info)) for name in info.plots]
+        return model_tab(request, context, "models/show.html", info, view=ModelView(model, dataset, pictures))
+
+    return await offload(request, render, context.light)
+
+
+@router.get("/{ref}/deploy")
+def deployment_page(request: Request, context: Ctx, ref: str) -> Response:
+    return _deployment_page(request, context, ref, _ALIAS_FORM)
+
+
+@router.post("/{ref}/deploy")
+def point_alias(request: Request, context: Ctx, ref: str, posted: Posted) -> Response:
+    form = _ALIAS_FORM.filled(posted)
+    try:
+        pointing = validated(_Pointing, form.spec())
+        context.service.aliases.point(pointing.alias, ref, force=pointing.force)
+    except Problem as problem:
+        return _deployment_page(request, context, ref, form.refused(problem))
+    return redirect(request, f"/aliases/{pointing.alias}")
+
+
+@router.get("/{ref}/delete")
+def deletion_page(request: Request, context: Ctx, ref: str) -> Response:
+    models = context.service.models
+    return page(request, "models/delete.html", info=models.info(ref), dependents=models.dependents(ref))
+
+
+@router.post("/{ref}/delete")
+def delete(request: Request, context: Ctx, ref: str) -> Response:
+    context.service.models.delete(ref)
+    return redirect(request, "/models")
+
+
+def model_tab(
+    request: Request, context: Context, template: str, info: ModelInfo, *, status: int = 200, **values: object
+) -> Response:
+    """One of the pages that share a model's heading."""
+    service = context.service
+    return page(
+        request,
+        template,
+        status=status,
+        info=info,
+        dataset=service.datasets.info(info.dataset) if service.datasets.exists(info.dataset) else None,
+        aliases=service.models.dependents(info.id).aliases,
+        is_example=info.id in EXAMPLES,
+        **values,
+    )
+
+
+def _deployment_page(request: Request, context: Context, ref: str, form: Form) -> Response:
+    info = context.service.models.info(ref)
+    return model_tab(request, context, "models/deploy.html", info, status=form.status, form=form)
