@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 
 import kserve
 import numpy as np
@@ -12,6 +13,7 @@ from httpx import HTTPStatusError
 from pytest import approx
 from tritonclient.utils import InferenceServerException
 
+from tests.benchmarks.harness import PEERS
 from tests.servers import accepted
 
 X = np.array([[0.5, -1], [0, 1], [2, 0.25]])
@@ -99,3 +101,97 @@ def test_mlflow_answers_every_row_of_a_csv_or_refuses(api):
     assert len(api.post(path, content="x1,x2\n0,1\n1,0\n\n").json()["predictions"]) == 2
     assert "before row 1" in api.post(path, content="x1,x2\n,\n0,1\n1,0\n").json()["message"]
     assert "before row 2" in api.post(path, content="x1,x2\n0,1\n,\n1,0\n").json()["message"]
+
+
+def test_mlflow_s_probes(api):
+    for probe in ("ping", "health", "version"):
+        assert api.get(f"/mlflow/example-classes/{probe}").status_code == 200
+        assert api.get(f"/mlflow/nothing/{probe}").json()["error_code"] == "RESOURCE_DOES_NOT_EXIST"
+    assert api.get("/mlflow/example-classes/version").text == api.get("/v2").json()["version"]
+
+
+ONE_ROW = {"name": "input", "shape": [1, 2], "datatype": "FP64", "data": [0.5, -1]}
+V2, MLFLOW = "/v2/models/example-classes/infer", "/mlflow/example-classes/invocations"
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        (V2 + "?threshold=0.9", {"inputs": [ONE_ROW]}),
+        (V2, {"inputs": [ONE_ROW], "parameters": {"threshold": 0.9}}),
+        (V2, {"inputs": [ONE_ROW], "outputs": [{"name": "predict", "parameters": {"threshold": 0.9}}]}),
+        (MLFLOW + "?threshold=0.9", {"inputs": [[0.5, -1]]}),
+        (MLFLOW, {"inputs": [[0.5, -1]], "params": {"threshold": 0.9}}),
+        (MLFLOW, {"inputs": [[0.5, -1]], "threshold": 0.9}),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(api, path, body):
+    reply = api.post(path, json=body)
+    assert reply.status_code == 400
+    assert "'threshold'" in reply.text
+
+
+def test_notes_travel_in_a_header(api):
+    for path, near, far in [
+        (V2, {"inputs": [ONE_ROW]}, {"inputs": [ONE_ROW | {"data": [500, 0]}]}),
+        (MLFLOW, {"inputs": [[0.5, -1]], "params": None}, {"inputs": [[500, 0]]}),
+    ]:
+        assert accepted(reply := api.post(path, json=near))
+        assert "statserve-notes" not in reply.headers
+        assert api.post(path, json=far).headers["statserve-notes"] == "outside_training_range"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "words"),
+    [
+        ([ONE_ROW | {"name": "x1", "shape": [2]}], "needs the column 'x2'"),
+        ([ONE_ROW | {"name": "X1", "shape": [2, 1]}], "needs the column 'x2'"),
+        ([ONE_ROW, ONE_ROW], "Two tensors"),
+    ],
+)
+def test_a_column_is_never_taken_for_a_row(api, inputs, words):
+    assert words in api.post(V2, json={"inputs": inputs}).json()["error"]
+
+
+def test_the_advertised_version_answers_and_no_other_does(api, mixed):
+    inputs = [tensor("a", np.array([3.0]), "FP64", binary=True), tensor("town", np.array(["Oslo"], object), "BYTES", binary=True)]
+    with triton.InferenceServerClient(f"127.0.0.1:{api.port}") as client:
+        (version,) = client.get_model_metadata("mixed")["versions"]
+        assert client.is_model_ready("mixed", version)
+        assert client.get_model_metadata("mixed", version) == client.get_model_metadata("mixed")
+        reply = client.infer("mixed", inputs, version, request_compression_algorithm="gzip")
+        assert reply.as_numpy("predict") == approx([6])
+        assert not client.is_model_ready("mixed", "example-classes")
+        with pytest.raises(InferenceServerException, match="no version"):
+            client.infer("mixed", inputs, "example-classes")
+
+
+MLSERVER_CLIENT = """
+import json, sys, numpy as np, pandas as pd
+from urllib.request import ProxyHandler, build_opener
+from mlserver.codecs import NumpyRequestCodec, PandasCodec
+from mlserver.types import InferenceResponse, RequestOutput
+
+def infer(codec, rows, outputs=None):
+    request = codec.encode_request(rows)
+    request.outputs = outputs
+    reply = build_opener(ProxyHandler({})).open(sys.argv[1], request.model_dump_json().encode())
+    return codec.decode_response(InferenceResponse.model_validate_json(reply.read()))
+
+X = np.array([[0.0, 0], [9, 9]])
+print(json.dumps([
+    infer(NumpyRequestCodec, X).tolist(),
+    infer(PandasCodec, pd.DataFrame(X, columns=["a", "b"])).to_dict("list"),
+    infer(NumpyRequestCodec, X, [RequestOutput(name="predict_proba")]).tolist(),
+]))
+"""
+
+
+@pytest.mark.skipif(not (PEERS / "mlserver").exists(), reason="MLServer is installed with the benchmarks' peers")
+def test_mlserver_s_codecs(api):
+    dataset = api.upload({"a": [0, 9], "b": [0, 9], "y": ["très bas", "high enough"]})
+    url = f"{api.url}/v2/models/{api.fit(dataset, {'kind': 'knn', 'k': 1})['id']}/infer"
+    printed = subprocess.run([PEERS / "python", "-c", MLSERVER_CLIENT, url], capture_output=True, text=True)
+    assert printed.returncode == 0, printed.stderr
+    labels = ["très bas", "high enough"]
+    assert json.loads(printed.stdout) == [labels, {"predict": labels}, [[0, 1], [1, 0]]]

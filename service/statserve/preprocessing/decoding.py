@@ -15,7 +15,7 @@ import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from statserve.preprocessing.inputs import MICROSECONDS_PER_DAY, InputColumns, Text
+from statserve.preprocessing.inputs import InputColumns, Text
 from statserve.tables.table import ColumnType, composed
 
 Cell = float | bool | str | None
@@ -110,7 +110,7 @@ class PlainDecoder:
                     texts[name] = Text(cells[j::width])
                     cells[j::width] = zeros
                 for j in self._dates:
-                    cells[j::width] = map(_days, cells[j::width])
+                    cells[j::width] = map(_microseconds, cells[j::width])
                 if not is_plain_text(chain.from_iterable([text.labels for text in texts.values()])):
                     return None
             numbers = np.fromiter(cells, float, len(rows) * width)
@@ -125,9 +125,9 @@ def is_plain_text(cells: Iterable[str | None]) -> bool:
     return "" not in texts and "NA" not in texts and all(composed(text) == text and text[-1] != "\0" for text in texts)
 
 
-def _days(date: str | None) -> float | None:
+def _microseconds(date: str | None) -> int | None:
     if date is None:
         return None
     if not _ISO_DATE.fullmatch(date):
         raise ValueError("not an ISO date")
-    return (datetime.fromisoformat(date.removesuffix("Z")) - _EPOCH) // _MICROSECOND / MICROSECONDS_PER_DAY
+    return (datetime.fromisoformat(date.removesuffix("Z")) - _EPOCH) // _MICROSECOND

@@ -17,7 +17,6 @@ from statserve.tables.types.casting import as_floats
 
 Cells = Mapping[str, pl.Series]
 
-MICROSECONDS_PER_DAY = 86_400e6
 _LONG_TABLE = 50_000  # rows, above which threads are worth starting
 
 
@@ -48,7 +47,7 @@ class Text(NamedTuple):
 
 @dataclass(slots=True)
 class InputColumns:
-    """`numbers` (rows × columns) follows `types`: a number, 0 or 1, or days since 1970, and NaN for a gap.
+    """`numbers` (rows × columns) follows `types`: a number, 0 or 1, or microseconds since 1970, and NaN for a gap.
 
     A category's column there holds 0, and its cells are in `texts`.
     """
@@ -65,7 +64,10 @@ class InputColumns:
         numbers = np.empty((n, len(types)))
 
         def floats(rows: slice, name: str) -> Floats:
-            return np.zeros(rows.stop - rows.start) if types[name] == "category" else as_floats(cells[name][rows])
+            part = cells[name][rows]
+            if types[name] == "category":
+                return np.zeros(len(part))
+            return as_floats(part.dt.epoch("us") if types[name] == "date" else part)
 
         # A column may have to be copied on its way, so a long table goes an eighth at a time.
         for rows in blocks(n if types else 0, max(n // 8 + 1, _LONG_TABLE)):
@@ -87,7 +89,7 @@ class InputColumns:
             return self.texts[name].array()
         numbers = self.numbers[:, list(self.types).index(name)]
         if self.types[name] == "date":
-            return np.rint(numbers * MICROSECONDS_PER_DAY).astype("datetime64[us]")
+            return numbers.astype("datetime64[us]")
         return numbers
 
     def gaps(self) -> dict[str, Mask]:

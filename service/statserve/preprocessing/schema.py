@@ -1,6 +1,7 @@
 """From input columns to a model's values: one number for each row and feature.
 
-A gap in a number is NaN. A category's value is its level's index, or −1 for a level that training did not see.
+A date is days since 1970, and a gap in a number is NaN.
+A category's value is its level's index, or −1 for a level that training did not see.
 A gap in a category is the level "(missing)", which is unseen unless training had it.
 """
 
@@ -32,6 +33,7 @@ LARGEST = 1e100  # so that sums of squares stay finite
 
 Unseen = Literal["refuse", "average"]
 
+_DAYS_PER_MICROSECOND = 1 / 86_400e6
 _CHECKED_AT_ONCE = 2**21  # values
 
 
@@ -230,7 +232,7 @@ class InputSchema:
     @lazy
     def _not_copied(self) -> list[tuple[int, Feature]]:
         features = enumerate(self.features)
-        return [(j, feature) for j, feature in features if feature.levels is not None or feature.name in self.derived]
+        return [(j, feature) for j, feature in features if self.types.get(feature.name) not in ("number", "boolean")]
 
     def _computed(self, columns: InputColumns) -> Floats:
         if self.inputs:
@@ -239,7 +241,9 @@ class InputSchema:
             values = np.empty((columns.n, len(self.features)))
         derived = self.derivations.compute(self.steps, columns)
         for j, feature in self._not_copied:
-            if feature.levels is None:
+            if feature.type == "date":
+                values[:, j] *= _DAYS_PER_MICROSECOND
+            elif feature.levels is None:
                 values[:, j] = derived[feature.name]
             elif feature.column is None:
                 values[:, j] = feature.codes_of_text(columns.texts[feature.name])
