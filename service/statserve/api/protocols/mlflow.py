@@ -76,7 +76,8 @@ class MlflowAdapter:
         return model.schema.decoder.from_json(_native(model, body))
 
     def read_table(self, service: Service, model: Model[Any], body: Body) -> Table:
-        table = rows.read(service, _native(model, body.read()), ReadOptions(), model.schema.inputs)
+        options = body.with_charset(ReadOptions())
+        table = rows.read(service, _native(model, body.read()), options, model.schema.inputs)
         if gap := next((note for note in table.notes if note.code == GAP), None):
             detail = f"The predictions would not line up with the rows. {gap.message} Remove or fill it."
             raise InvalidInput(GAP, detail)

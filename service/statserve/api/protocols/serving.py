@@ -10,10 +10,12 @@ from statserve.api.context import offload
 from statserve.api.http.bodies import Body, receive_body
 from statserve.api.http.call import call_of
 from statserve.api.http.policy import Role
+from statserve.api.lanes import BoundedExecutor
 from statserve.api.protocols.tensors import EXPANSION
 from statserve.errors import InvalidInput
 from statserve.models.model import Model
 from statserve.models.predicting import Prediction, PredictOptions
+from statserve.operations import rows
 from statserve.operations.predicting import columns_of, memory_held, n_outputs, predict, row_bytes
 from statserve.operations.service import Service
 from statserve.preprocessing.inputs import InputColumns
@@ -55,7 +57,8 @@ async def serve(request: Request, ref: str, adapter: ProtocolAdapter) -> Respons
     await _yield_to_loop()
     model = held_model(request, ref) or await loaded_model(request, ref)
     is_small = body.size <= INLINE_BYTES and body.file is None
-    plain = adapter.decode_plain(model, body.data) if is_small else None
+    may_be_plain = body.size <= PLAIN_BYTES and body.charset is None
+    plain = adapter.decode_plain(model, body.data) if is_small and may_be_plain else None
     if plain is not None and plain.n * _effort(model) <= INLINE_EFFORT:
         reply = _answer(adapter, model, plain, [])
         await _yield_to_loop()
@@ -63,19 +66,22 @@ async def serve(request: Request, ref: str, adapter: ProtocolAdapter) -> Respons
 
     def work() -> Response:
         columns = plain
-        if not is_small and body.size <= PLAIN_BYTES:
+        if may_be_plain and not is_small:
             reserve(EXPANSION * body.size)
-            body.data = body.read()
-            body.file = None
-            columns = adapter.decode_plain(model, body.data)
+            columns = adapter.decode_plain(model, body.read())
         if columns is not None:
             return _answer(adapter, model, columns, [])
         table = adapter.read_table(context.service, model, body)
         return _answer(adapter, model, columns_of(model, table), table.notes)
 
-    may_name_a_dataset = b'"dataset"' in body.data[:99]
-    is_light = body.size <= LIGHT_BYTES and body.size * _effort(model) < LIGHT_EFFORT and not may_name_a_dataset
-    return await offload(request, work, context.light if is_light else context.heavy)
+    return await offload(request, work, lane_for(request, model, body))
+
+
+def lane_for(request: Request, model: Model[Any], body: Body) -> BoundedExecutor:
+    """A few rows do not wait behind uploads and fits. A stored dataset may have any number."""
+    context = call_of(request).context
+    is_light = body.size <= LIGHT_BYTES and body.size * _effort(model) < LIGHT_EFFORT
+    return context.light if is_light and rows.referenced(body.data) is None else context.heavy
 
 
 def held_model(request: Request, ref: str) -> Model[Any] | None:

@@ -14,7 +14,7 @@ from statserve.api.http.call import call_of
 from statserve.api.http.policy import BodyKind, Role, policy, prediction_route
 from statserve.api.http.replies import AS_TABLE, TABLE_TYPES, accepted_table, attachment, in_pieces, json_reply
 from statserve.api.protocols import keeping
-from statserve.api.protocols.serving import held_model, loaded_model, may_see_levels, reply_headers, serve
+from statserve.api.protocols.serving import held_model, lane_for, loaded_model, may_see_levels, reply_headers, serve
 from statserve.api.protocols.v1_schemas import (
     ClassEvaluation,
     EvaluateQuery,
@@ -73,15 +73,16 @@ class NativeAdapter:
     def read_table(self, service: Service, model: Model[Any], body: Body) -> Table:
         inputs = model.schema.inputs
         content = body.read()
+        options = body.with_charset(self._query)
         if not (keep := self._query.keep):
-            return _table(self._request, content, self._query, inputs)
+            return _table(self._request, content, options, inputs)
         # Text is copied as it is written, so that a code such as 007 is not read as a number.
         from_text = not (binary_format(content) in _TYPED_FORMATS or is_json(content))
         names = keep.split(",")
         if keep == keeping.ALL:
-            names = _table(self._request, content, self._query, inputs).frame.columns if from_text else []
+            names = _table(self._request, content, options, inputs).frame.columns if from_text else []
         as_written: dict[str, ColumnType] = {name: "category" for name in names if name and not match(name, inputs)}
-        table = _table(self._request, content, self._query, as_written | inputs)
+        table = _table(self._request, content, options, as_written | inputs)
         kept = [table.frame[name] for name in keeping.kept_names(keep, table.frame.columns)]
         self._kept = list(map(numbers_if_exact, kept)) if from_text else kept
         return table
@@ -181,7 +182,7 @@ async def evaluate(request: Request, ref: Ref, options: Annotated[EvaluateQuery,
     """The model's errors on rows that carry the target."""
 
     def measure(model: Model[Any], body: Body) -> tuple[dict[str, Any], list[Note]]:
-        table = _table(request, body.read(), options, model.schema.types)
+        table = _table(request, body.read(), body.with_charset(options), model.schema.types)
         metrics, notes = evaluating.evaluate(model, table, options.threshold)
         return metrics.model_dump(), table.notes + notes
 
@@ -196,7 +197,7 @@ async def neighbors(request: Request, ref: ClassifierRef, options: Annotated[Nei
     """For a `knn` model, the training rows behind each prediction, with their distances and weights."""
 
     def search(model: Model[Any], body: Body) -> tuple[dict[str, Any], list[Note]]:
-        table = _table(request, body.read(), options, model.schema.inputs)
+        table = _table(request, body.read(), body.with_charset(options), model.schema.inputs)
         wanted = PredictOptions(unseen=options.unseen, show_levels=may_see_levels(request))
         lists, notes = searching.neighbors(model, columns_of(model, table), wanted)
         return {"neighbors": in_pieces(lists)}, table.notes + notes
@@ -215,4 +216,4 @@ async def _answer(
         content, notes = work(model, body)
         return json_reply({"model": model.info.id, **content, "notes": [note.model_dump() for note in notes]})
 
-    return await offload(request, reply)
+    return await offload(request, reply, lane_for(request, model, body))
