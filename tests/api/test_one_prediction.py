@@ -57,7 +57,9 @@ def written(write):
 
 def v2_bodies(frame):
     """A tensor for each column, as JSON and in binary."""
-    tensors = [{"name": cells.name, "shape": [len(cells)], "datatype": DATATYPES.get(cells.dtype, "BYTES")} for cells in frame]
+    tensors = [
+        {"name": cells.name, "shape": [len(cells)], "datatype": DATATYPES.get(cells.dtype, "BYTES")} for cells in frame
+    ]
     yield json.dumps({"inputs": [t | {"data": frame[t["name"]].to_list()} for t in tensors]}), {}
     blobs = [
         cells.to_numpy().tobytes()

@@ -154,7 +154,10 @@ def test_a_column_is_never_taken_for_a_row(api, inputs, words):
 
 
 def test_the_advertised_version_answers_and_no_other_does(api, mixed):
-    inputs = [tensor("a", np.array([3.0]), "FP64", binary=True), tensor("town", np.array(["Oslo"], object), "BYTES", binary=True)]
+    inputs = [
+        tensor("a", np.array([3.0]), "FP64", binary=True),
+        tensor("town", np.array(["Oslo"], object), "BYTES", binary=True),
+    ]
     with triton.InferenceServerClient(f"127.0.0.1:{api.port}") as client:
         (version,) = client.get_model_metadata("mixed")["versions"]
         assert client.is_model_ready("mixed", version)

@@ -23,7 +23,9 @@ def values(source, **columns):
 @given(st.datetimes().map(lambda time: time.replace(microsecond=0)))
 def test_the_parts_of_any_date(time):
     parts = [values(f"{part}(t)", t=[time, None]) for part in ("year", "month", "weekday", "hour")]
-    np.testing.assert_array_equal(np.transpose(parts), [[time.year, time.month, time.isoweekday(), time.hour], [np.nan] * 4])
+    np.testing.assert_array_equal(
+        np.transpose(parts), [[time.year, time.month, time.isoweekday(), time.hour], [np.nan] * 4]
+    )
 
 
 @pytest.mark.parametrize("year", [1, 1700, 1969, 2024, 2500, 9999])

@@ -38,6 +38,7 @@ class Expression:
         self.source = source
         self._program = Parser(source, limits().max_expression_depth).program
         self._names = [step for step in self._program if step.kind in ("name", "column")]
+        self._literals = {step: _literal(step) for step in self._program if step.kind in ("number", "text")}
         for step in self._program:
             if step.kind == "function":
                 self._check_call(step)
@@ -64,8 +65,10 @@ class Expression:
                 if step.arity:
                     checkpoint()
                     stack[-step.arity :] = [np.asarray(self._apply(step, stack[-step.arity :]), dtype=float)]
+                elif step in self._literals:
+                    stack.append(self._literals[step])
                 else:
-                    stack.append(_value(step, columns, range(rows_before, rows_before + n)))
+                    stack.append(_named(step, columns, range(rows_before, rows_before + n)))
         (result,) = stack
         if is_date(result):
             self._fail(f"gives a date, not a number; compare it, or use one of {', '.join(DATE_FUNCTIONS)}")
@@ -73,7 +76,7 @@ class Expression:
             self._fail("gives text, not a number; compare it with ==")
         if result.ndim == 2:
             self._fail("uses x, which stands for all the inputs, outside sum() or mean(); one input is x1")
-        return np.full(n, result, dtype=float)
+        return result.astype(float) if result.ndim else np.full(n, result)
 
     def _check_call(self, call: Instruction) -> None:
         if call.token not in FUNCTION_NAMES:
@@ -133,11 +136,11 @@ def _column(step: Instruction, names: Collection[str]) -> str | None:
     return find(token, names)
 
 
-def _value(step: Instruction, columns: Mapping[str, Array], rows: range) -> Array:
-    if step.kind == "number":
-        return np.array(float(step.token))
-    if step.kind == "text":
-        return np.array(composed(step.token), dtype=object)
+def _literal(step: Instruction) -> Array:
+    return np.array(float(step.token)) if step.kind == "number" else np.array(composed(step.token), dtype=object)
+
+
+def _named(step: Instruction, columns: Mapping[str, Array], rows: range) -> Array:
     if (name := _column(step, columns)) is not None:
         return columns[name]
     if step.token.lower() == _ROW:

@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 _NO_TEXT = np.array(None)
-_EPOCH = np.datetime64("1970-01-01")
-_A_MONDAY = np.datetime64("1970-01-05")
-_DAY = np.timedelta64(1, "D")
-_HOUR = np.timedelta64(1, "h")
+_FIRST_MONTH = np.array("1970-01", dtype="datetime64[M]")
+_MONTH = np.array(1, dtype="timedelta64[M]")
+_A_MONDAY = np.array("1970-01-05", dtype="datetime64[us]")
+_HOUR = np.array(3600 * 10**6, dtype="timedelta64[us]")
+_DAY = 24 * _HOUR
+_WEEK = 7 * _DAY
 _WHOLE_DAY = re.compile(r"(\d{4}-\d\d-\d\d)(?: 00:00(?::00)?)?")
 
 
@@ -71,7 +73,7 @@ def _power(a: Array, b: Array) -> Array:
 
 
 def _months_since_1970(dates: Array) -> Array:
-    return np.asarray((dates.astype("datetime64[M]") - _EPOCH.astype("datetime64[M]")) / np.timedelta64(1, "M"))
+    return np.asarray((dates.astype("datetime64[M]") - _FIRST_MONTH) / _MONTH)
 
 
 COMPARISONS: dict[str, np.ufunc] = {
@@ -109,8 +111,8 @@ NUMBER_FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 DATE_FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "year": lambda dates: 1970 + np.floor(_months_since_1970(dates) / 12),
     "month": lambda dates: 1 + _months_since_1970(dates) % 12,
-    "weekday": lambda dates: 1 + (dates.astype("datetime64[D]") - _A_MONDAY) / _DAY % 7,
-    "hour": lambda dates: (dates.astype("datetime64[h]") - _EPOCH) / _HOUR % 24,
+    "weekday": lambda dates: 1 + np.floor((dates - _A_MONDAY) % _WEEK / _DAY),
+    "hour": lambda dates: np.floor((dates - _A_MONDAY) % _DAY / _HOUR),
 }
 # Each combines two values. A mean is a sum, which is then divided.
 REDUCTIONS: dict[str, np.ufunc] = {"sum": np.add, "mean": np.add, "min": np.minimum, "max": np.maximum}

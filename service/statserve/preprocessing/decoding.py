@@ -32,7 +32,9 @@ class PlainDecoder:
         self.types = types
         self.names = list(types)
         self.numbers_only = set(types.values()) == {"number"}
-        self._cell_types = [_PYTHON_TYPES[kind] for kind in types.values()]
+        self._fields = [(f"f{j}", _PYTHON_TYPES[kind] | None) for j, kind in enumerate(types.values())]
+        row: Any = msgspec.defstruct("Row", self._fields, array_like=True, gc=False)
+        self._rows_type = list[row]
         self._dates = [j for j, kind in enumerate(types.values()) if kind == "date"]
         self._categories = [(j, name) for j, name in enumerate(types) if types[name] == "category"]
         self._json = self._json_decoder()
@@ -54,12 +56,11 @@ class PlainDecoder:
         return self.from_rows(document.columns, document.data)
 
     def from_rows(self, names: list[str], rows: Rows) -> InputColumns | None:
-        rows = self._in_order(names, rows)
-        for cell_type, cells in zip(self._cell_types, zip(*rows, strict=True), strict=False):
-            allowed = {cell_type, type(None), int} if cell_type is float else {cell_type, type(None)}
-            if not allowed.issuperset(map(type, cells)):
-                return None
-        return self._columns(rows)
+        try:
+            checked = msgspec.convert(self._in_order(names, rows), self._rows_type)
+        except (msgspec.ValidationError, OverflowError):
+            return None
+        return self._columns(list(map(astuple, checked)))
 
     def from_columns(self, columns: Mapping[str, Sequence[Cell]]) -> InputColumns | None:
         """Of columns of one length."""
@@ -70,10 +71,9 @@ class PlainDecoder:
         return InputColumns(self.types, np.require(numbers, float, ["C", "A"]), {})
 
     def _json_decoder(self) -> msgspec.json.Decoder[Any]:
-        fields = [(f"f{j}", cell_type | None) for j, cell_type in enumerate(self._cell_types)]
         keys = {f"f{j}": name for j, name in enumerate(self.names)}
         try:
-            record: Any = msgspec.defstruct("Record", fields, rename=keys, gc=False)
+            record: Any = msgspec.defstruct("Record", self._fields, rename=keys, gc=False)
         except ValueError:  # msgspec takes no quote or backslash in a key, so no record is plain
             record = msgspec.defstruct("Record", [], gc=False)
         cell: Any = float | None if self.numbers_only else Cell
@@ -121,8 +121,10 @@ class PlainDecoder:
 
 def is_plain_text(cells: Iterable[str | None]) -> bool:
     """Whether the table reader would leave each as it is."""
-    texts = {text for text in cells if text is not None}
-    return "" not in texts and "NA" not in texts and all(composed(text) == text and text[-1] != "\0" for text in texts)
+    for text in set(cells):
+        if text is not None and (text in ("", "NA") or composed(text) != text or text[-1] == "\0"):
+            return False
+    return True
 
 
 def _microseconds(date: str | None) -> int | None:

@@ -1,5 +1,6 @@
 """Rows as every table and protocol hands them to a model: typed columns, with no levels and no expressions."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -95,7 +96,7 @@ class InputColumns:
     def gaps(self) -> dict[str, Mask]:
         """For each column that has gaps, the rows that have one."""
         masks = {name: is_missing(text.array()) for name, text in self.texts.items() if None in text.labels}
-        if np.isnan(np.vdot(self.numbers, self.numbers)):
+        if math.isnan(np.vdot(self.numbers, self.numbers)):
             is_gap = np.isnan(self.numbers)
             names = list(self.types)
             masks |= {names[j]: is_gap[:, j] for j in np.flatnonzero(is_gap.any(axis=0)).tolist()}

@@ -1,15 +1,15 @@
 """What rows to be predicted hold that training did not: gaps, new levels, and values far out of range."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from statserve.errors import InvalidInput
 from statserve.expressions.functions import is_missing
-from statserve.numerics.arrays import Floats, Mask, Matrix, Vector, tight
+from statserve.numerics.arrays import Floats, Ints, Mask, Matrix, OutIndex, Vector, tight
 from statserve.preprocessing.inputs import InputColumns
-from statserve.preprocessing.schema import MISSING_LEVEL, UNSEEN, Feature, InputSchema
+from statserve.preprocessing.schema import UNSEEN, Feature, InputSchema
 from statserve.values import Note, counted, listed, quoted
 
 RANGE_MARGIN = 0.5  # a value is well outside the training range when it is beyond it by this share of its width
@@ -34,13 +34,15 @@ class Finding(NamedTuple):
     features: dict[str, Rows]
 
     @classmethod
-    def of(cls, code: Code, names: list[str], cells: Mask, rows_before: int) -> "Finding":
-        """`cells` is rows × names."""
-        features = {}
-        for j in np.flatnonzero(cells.any(axis=0)).tolist():
-            places = cells[:, j].nonzero()[0]
-            features[names[j]] = Rows(len(places), [rows_before + i + 1 for i in places[:ROWS_NAMED].tolist()])
-        return cls(code, int(np.count_nonzero(cells.any(axis=1))), features)
+    def of(cls, code: Code, places: Mapping[str, Ints], rows_before: int) -> "Finding":
+        """From each feature's places in a part of a request."""
+        features = {
+            name: Rows(len(rows), [rows_before + i + 1 for i in rows[:ROWS_NAMED].tolist()])
+            for name, rows in places.items()
+        }
+        first, *others = places.values()
+        in_any = np.bincount(np.concatenate([first, *others])).nonzero()[0] if others else first
+        return cls(code, len(in_any), features)
 
     def then(self, later: "Finding") -> "Finding":
         features = dict(self.features)
@@ -69,7 +71,7 @@ class Screen:
     def __init__(self, schema: InputSchema) -> None:
         self._schema = schema
         self._low, self._high = np.array([_usual_range(feature) for feature in schema.features]).T.copy()
-        self._is_category = np.array([feature.levels is not None for feature in schema.features])
+        self._features = {feature.name: feature for feature in schema.features}
         using_row = schema.derivations.using_row(schema.sources)
         message = (
             f"{listed(using_row)} uses `row`, so each prediction depends on its place in the request."
@@ -80,51 +82,53 @@ class Screen:
     def findings(self, columns: InputColumns, values: Floats, *, average: bool, show_levels: bool) -> list[Finding]:
         """`average` accepts what training did not see. `show_levels` lets a refusal list the training levels."""
         schema = self._schema
-        is_usual = _all_within(values, self._low, self._high)
-        if is_usual and not schema.derived:  # an expression may hide a gap
+        is_unusual = np.zeros(len(schema.features), dtype=np.int64)
+        if not _mark_unusual(values, self._low, self._high, is_unusual):
+            if schema.derived:  # which may hide a gap
+                self._check_gaps(columns, average=average)
             return []
-        for name, rows in columns.gaps().items():
-            if not (schema.accepts_gap(name) or (average and schema.averages_gaps)):
-                raise self._gap_refusal(name, columns.rows_before + int(rows.argmax()))
-        if is_usual:
-            return []
-        is_unusual = ~((values >= self._low) & (values <= self._high))
-        is_gap = np.isnan(values)
-        for j in (is_unusual.any(axis=0) & self._is_category).nonzero()[0].tolist():
-            is_gap[:, j] = self._gaps_in_category(
-                schema.features[j], columns, is_unusual[:, j], average=average, show_levels=show_levels
-            )
-        is_new = is_unusual & ~is_gap
-        kinds: dict[Code, Mask] = {
-            "imputed": is_unusual & is_gap,
-            "unseen_levels": is_new & self._is_category,
-            "outside_training_range": is_new & ~self._is_category,
-        }
-        return [
-            Finding.of(code, schema.names, cells, columns.rows_before)
-            for code, cells in kinds.items()
-            if np.count_nonzero(cells)
-        ]
+        places: dict[Code, dict[str, Ints]] = {}
+        for j in is_unusual.nonzero()[0].tolist():
+            for code, mask in self._unusual_rows(j, columns, values[:, j]).items():
+                if len(rows := mask.nonzero()[0]):
+                    places.setdefault(code, {})[schema.names[j]] = rows
+        if schema.derived or not all(map(schema.accepts_gap, places.get("imputed", ()))):
+            self._check_gaps(columns, average=average)
+        if not average:
+            self._check_levels(columns, places.get("unseen_levels", {}), show_levels=show_levels)
+        return [Finding.of(code, features, columns.rows_before) for code, features in places.items()]
 
     def notes(self, findings: list[Finding]) -> list[Note]:
         return [note for finding in findings for note in finding.notes()] + self._standing_notes
 
-    def _gaps_in_category(
-        self, feature: Feature, columns: InputColumns, is_unseen: Mask, *, average: bool, show_levels: bool
-    ) -> Mask:
-        """The rows in which it has a gap. A new level in any other is refused, unless it is accepted."""
-        cells = self._schema.column(feature.source, columns)
-        is_gap = is_missing(cells)
-        if average or feature.accepts_new_levels or not (is_new := is_unseen & ~is_gap).any():
-            return is_gap
-        row = int(is_new.argmax())
-        levels = [level for level in feature.levels or () if level != MISSING_LEVEL]
-        choices = f"one of {listed(levels)}" if show_levels else "a level that it saw"
-        raise InvalidInput(
-            "unseen_level",
-            f"Column {quoted(feature.source)}, row {columns.rows_before + row + 1:,}, has {quoted(cells[row])}, which"
-            f" training did not see. Use {choices}, or pass unseen=average, which a fit can also store.",
-        )
+    def _unusual_rows(self, j: int, columns: InputColumns, values: Floats) -> dict[Code, Mask]:
+        feature = self._schema.features[j]
+        if feature.levels is None:
+            is_outside = (values < self._low[j]) | (values > self._high[j])
+            return {"imputed": np.isnan(values), "outside_training_range": is_outside}
+        is_unseen = values == UNSEEN
+        is_gap = is_missing(self._schema.column(feature.source, columns))
+        return {"imputed": is_unseen & is_gap, "unseen_levels": is_unseen & ~is_gap}
+
+    def _check_gaps(self, columns: InputColumns, *, average: bool) -> None:
+        if average and self._schema.averages_gaps:
+            return
+        for name, rows in columns.gaps().items():
+            if not self._schema.accepts_gap(name):
+                raise self._gap_refusal(name, columns.rows_before + int(rows.argmax()))
+
+    def _check_levels(self, columns: InputColumns, new: Mapping[str, Ints], *, show_levels: bool) -> None:
+        for name, rows in new.items():
+            feature = self._features[name]
+            if feature.accepts_new_levels:
+                continue
+            cell = self._schema.column(feature.source, columns)[rows[0]]
+            choices = f"one of {listed(self._schema.levels[name])}" if show_levels else "a level that it saw"
+            raise InvalidInput(
+                "unseen_level",
+                f"Column {quoted(feature.source)}, row {columns.rows_before + rows[0] + 1:,}, has {quoted(cell)}, which"
+                f" training did not see. Use {choices}, or pass unseen=average, which a fit can also store.",
+            )
 
     def _gap_refusal(self, name: str, row: int) -> InvalidInput:
         if self._schema.averages_gaps:
@@ -181,10 +185,12 @@ def _usual_range(feature: Feature) -> tuple[float, float]:
 
 
 @tight
-def _all_within(values: Matrix, low: Vector, high: Vector) -> bool:
-    """NaN is within no range."""
-    within = True
+def _mark_unusual(values: Matrix, low: Vector, high: Vector, is_unusual: OutIndex) -> bool:
+    """Mark each column that has a gap, or a value beyond its bounds, and say whether any has."""
     for i in range(len(values)):
         for j in range(len(low)):
-            within &= (values[i, j] >= low[j]) & (values[i, j] <= high[j])
-    return within
+            is_unusual[j] |= not ((values[i, j] >= low[j]) & (values[i, j] <= high[j]))
+    any_unusual = False
+    for j in range(len(low)):
+        any_unusual |= is_unusual[j] != 0
+    return any_unusual

@@ -84,7 +84,7 @@ class V2Adapter:
                 return decoder.from_matrix(rows)
             return decoder.from_rows(decoder.names, rows.tolist())
         if decoder.numbers_only and all(name in rows and _is_numeric(rows[name]) for name in decoder.names):
-            return decoder.from_matrix(np.column_stack([rows[name] for name in decoder.names]))
+            return decoder.from_matrix(np.array([rows[name] for name in decoder.names], dtype=float).T)
         return decoder.from_columns({name: column.tolist() for name, column in rows.items()})
 
     def read_table(self, service: Service, model: Model[Any], body: Body) -> Table:

@@ -1,7 +1,6 @@
 """The Open Inference Protocol's tensors, as JSON or in its binary extension."""
 
 import struct
-from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 from typing import Annotated, Any
@@ -60,7 +59,7 @@ class InferenceRequest(msgspec.Struct):
     outputs: list[RequestOutput] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Inference:
     id: str | None
     rows: Array | dict[str, Array]  # one matrix in the model's order of inputs, or named columns
@@ -78,10 +77,11 @@ def decode(body: bytes, json_length: int | None, names: list[str]) -> Inference:
     except msgspec.ValidationError as error:
         raise InvalidInput("invalid_request", f"This is not an inference request: {error}.") from error
     tensors = {}
+    content = memoryview(body)
     for tensor in request.inputs:
         if tensor.name in tensors:
             raise InvalidInput("invalid_request", f"Two tensors are named {quoted(tensor.name)}.")
-        tensors[tensor.name], size = _values(tensor, memoryview(body)[position:])
+        tensors[tensor.name], size = _values(tensor, content, position)
         position += size
     parameters = request.parameters or {}
     binary = bool(parameters.get("binary_data_output"))
@@ -103,26 +103,28 @@ def _document(text: bytes) -> Any:
         return parse(text)
 
 
-def _values(tensor: RequestInput, binary: memoryview) -> tuple[Array, int]:
-    """The tensor in its shape, and how many bytes of `binary` it took."""
+def _values(tensor: RequestInput, body: memoryview, position: int) -> tuple[Array, int]:
+    """The tensor in its shape, and how many bytes it took from that position of the body."""
     size = (tensor.parameters or {}).get("binary_data_size")
     try:
-        values = _from_json(tensor) if size is None else _from_binary(binary[:size], tensor.datatype)
+        values = _from_json(tensor) if size is None else _from_binary(body[position:][:size], tensor.datatype)
     except (KeyError, TypeError, ValueError, OverflowError, struct.error) as error:
         detail = f"The data of the tensor {quoted(tensor.name)} cannot be read as {quoted(tensor.datatype)}."
         raise InvalidInput("invalid_request", detail) from error
     if values.size != prod(tensor.shape):
         detail = f"The tensor {quoted(tensor.name)} has shape {tensor.shape}, but {counted(values.size, 'value')}."
         raise InvalidInput("invalid_request", detail)
-    return values.reshape(tensor.shape or [1]), size or 0
+    return values.reshape(tensor.shape if len(tensor.shape) == 2 else -1), size or 0
 
 
 def _from_json(tensor: RequestInput) -> Array:
     if tensor.datatype not in _DTYPES and tensor.datatype != "BYTES":
         raise KeyError(tensor.datatype)
     if tensor.datatype.startswith("FP"):
-        with suppress(struct.error):  # nested, or with nulls
-            return np.frombuffer(struct.Struct(f"{len(tensor.data)}d").pack(*tensor.data))
+        try:
+            return np.frombuffer(struct.pack(f"{len(tensor.data)}d", *tensor.data))
+        except struct.error:  # nested, or with nulls
+            pass
     return np.array(tensor.data, dtype=object)
 
 
@@ -142,16 +144,15 @@ def _from_binary(data: memoryview, datatype: str) -> Array:
 
 def _rows(tensors: dict[str, Array], names: list[str]) -> Array | dict[str, Array]:
     name, first = next(iter(tensors.items()))
-    is_a_column = first.size == len(first) and match(name, names) is not None
-    if len(tensors) == 1 and (len(names) == 1 or not is_a_column):
+    if len(tensors) == 1 and (len(names) == 1 or first.size > len(first) or not match(name, names)):
         if names and (first.shape[-1] == len(names) or first.ndim == len(names) == 1):
             return first.reshape(-1, len(names))
         detail = f"The tensor has shape {list(first.shape)}, but the model takes [n, {len(names)}]: {listed(names)}."
         raise InvalidInput("invalid_request", detail)
-    if any(tensor.size != len(first) or len(tensor) != len(first) for tensor in tensors.values()):
+    if not {tensor.shape for tensor in tensors.values()} <= {(len(first),), (len(first), 1)}:
         detail = "With a tensor for each column, all must have the same shape, [n] or [n, 1]."
         raise InvalidInput("invalid_request", detail)
-    return {name: tensor.reshape(-1) for name, tensor in tensors.items()}
+    return {name: tensor.ravel() for name, tensor in tensors.items()}
 
 
 def datatype_of(example: object) -> str:
