@@ -1,6 +1,6 @@
 """One request: what is known about it, and the channels that its body and its reply pass through."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from fastapi import Request
@@ -10,8 +10,8 @@ from statserve.api.http import stalls
 from statserve.api.http.compression import Inflater
 from statserve.api.http.policy import Role
 from statserve.api.http.table import Match
-from statserve.errors import TooLarge
-from statserve.settings import limits
+from statserve.errors import Problem, TooLarge
+from statserve.settings import beyond, limits
 
 if TYPE_CHECKING:
     from statserve.api.context import Context
@@ -26,6 +26,7 @@ class Call:
     __slots__ = (
         "_arriving",
         "_inflater",
+        "_most_bytes",
         "_receive",
         "_received",
         "_send",
@@ -53,34 +54,33 @@ class Call:
         self._receive = receive
         self._send = send
         self._received = 0
+        self._most_bytes: int = getattr(limits(), match.policy.body.limit)
         self._arriving = True
         self._inflater: Inflater | None = None
 
     def expect_body(self) -> None:
         """Refuse a body by its headers, before any of it is read."""
-        if length := self.headers.get(b"content-length"):
-            self._check_size(int(length))
+        length = int(self.headers.get(b"content-length", 0))
+        if length > self._most_bytes:
+            raise self._too_large(length)
         coding = self.headers.get(b"content-encoding")
         if coding and coding.lower() != b"identity":
             self._inflater = Inflater(coding, self._next_part)
 
-    async def receive(self) -> Message:
-        if self._inflater and not self._inflater.finished:
-            message = await self._inflater.receive()
-            self._check_size(self._inflater.size, "bytes in the body once it is unpacked")
-            return message
-        if self._arriving:
-            return await self._next_part()
-        return await self._receive()
+    # These two choose a channel and are no coroutines themselves, since each layer of those slows every prediction.
 
-    async def send(self, message: Message) -> None:
+    def receive(self) -> Awaitable[Message]:
+        if self._inflater and not self._inflater.finished:
+            return self._next_unpacked(self._inflater)
+        return self._next_part() if self._arriving else self._receive()
+
+    def send(self, message: Message) -> Awaitable[None]:
         if not self.status:
             self.status = message["status"]
             message["headers"] = [*message["headers"], (b"x-request-id", self.id)]
-        if len(message.get("body", b"")) > PIECE_BYTES:
-            await self._send_in_pieces(message)
-        else:
-            await self._send(message)
+        elif len(message.get("body", b"")) > PIECE_BYTES:
+            return self._send_in_pieces(message)
+        return self._send(message)
 
     async def _send_in_pieces(self, message: Message) -> None:
         """Each waits until the one before has been read, so a reply is out of memory once its call is done."""
@@ -95,12 +95,19 @@ class Call:
         message = await stalls.unless_stalled(self._receive())
         self._received += len(message.get("body", b""))
         self._arriving = message.get("more_body", False)
-        self._check_size(self._received)
+        if self._received > self._most_bytes:
+            raise self._too_large(self._received)
         return message
 
-    def _check_size(self, size: int, what: str = "bytes in the body") -> None:
+    async def _next_unpacked(self, inflater: Inflater) -> Message:
+        message = await inflater.receive()
+        if inflater.size > self._most_bytes:
+            raise self._too_large(inflater.size, "bytes in the body once it is unpacked")
+        return message
+
+    def _too_large(self, size: int, what: str = "bytes in the body") -> Problem:
         kind = self.match.policy.body
-        limits().check(kind.limit, size, what, kind.remedy, TooLarge)
+        return beyond(kind.limit, self._most_bytes, size, what, kind.remedy, TooLarge)
 
 
 def call_of(request: Request) -> Call:

@@ -5,6 +5,7 @@ import itertools
 import logging
 import re
 import secrets
+from collections.abc import Awaitable
 from http import HTTPMethod, HTTPStatus
 from time import perf_counter
 
@@ -50,7 +51,12 @@ class RequestMiddleware:
         scope[SCOPE_KEY] = call
         fault = None
         try:
-            await self._answer(scope, call)
+            self._admit(scope["method"], call)
+            if answer := _shortcut(scope, call):
+                response = await answer
+                await response(scope, call.receive, call.send)
+            else:
+                await self._route(scope, call)
         except (Cancelled, ClientDisconnect):
             call.status = HUNG_UP
         except asyncio.CancelledError:  # the server has run out of patience at shutdown
@@ -83,18 +89,14 @@ class RequestMiddleware:
             return offered
         return b"%b-%d" % (self._id_prefix, next(self._serial))
 
-    async def _answer(self, scope: Scope, call: Call) -> None:
-        match = call.match
-        call.role = self._context.access.check(scope["method"], match.policy, call.headers)
-        if match.route is None:
-            raise _no_route(match)
+    def _admit(self, method: str, call: Call) -> None:
+        call.role = self._context.access.check(method, call.match.policy, call.headers)
+        if call.match.route is None:
+            raise _no_route(call.match)
         call.expect_body()
-        shortcut = match.route.shortcut
-        if shortcut and (answer := shortcut.start(Request(scope, call.receive), match.parameters or {})):
-            response = await answer
-            await response(scope, call.receive, call.send)
-            return
-        if match.policy.body is BodyKind.SPEC:
+
+    async def _route(self, scope: Scope, call: Call) -> None:
+        if call.match.policy.body is BodyKind.SPEC:
             _declare_json(scope)
         await self._app(scope, call.receive, call.send)
 
@@ -130,6 +132,13 @@ async def render_error(request: Request, error: Exception) -> Response:
     if response.status_code == MethodNotAllowed.status:
         response.headers["allow"] = ", ".join(call.match.allowed)
     return response
+
+
+def _shortcut(scope: Scope, call: Call) -> Awaitable[Response] | None:
+    route = call.match.route
+    if route is None or route.shortcut is None:
+        return None
+    return route.shortcut.start(Request(scope, call.receive), call.match.parameters or {})
 
 
 async def _refuse(scope: Scope, call: Call, problem: Problem) -> None:

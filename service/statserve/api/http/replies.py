@@ -44,13 +44,23 @@ class Page(Value, Generic[T]):
     next: str | None = Field(description="The `cursor` of the following page.")
 
 
+class _PlainJson(Response):
+    """With no headers of its own to work out, which a prediction would notice."""
+
+    def __init__(self, body: bytes, status: int) -> None:
+        self.status_code = status
+        self.background = None
+        self.body = body
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+
+
 def dumps(content: Any) -> bytes:
     """What is not finite becomes null."""
     return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def json_reply(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(dumps(content), status, headers, JSON)
+    return Response(dumps(content), status, headers, JSON) if headers else _PlainJson(dumps(content), status)
 
 
 def in_pieces(values: Any) -> Any:
