@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 from hypothesis import strategies as st
 
-from statserve.models.fitting import FitSpec, fit_model
+from statserve.models.fitting import fit_model
 from statserve.models.predicting import PredictOptions
+from statserve.models.specs import FitSpec
 from statserve.operations.predicting import predict
 from statserve.simulation.plan import plan
 from statserve.simulation.running import Simulation

@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from statserve.preprocessing.sample import TrainingData
-from statserve.selection.tuning import Scorer, settle
+from statserve.numerics.glm.families import Gaussian
+from statserve.preprocessing.training import TrainingData
+from statserve.selection.scoring import Scorer
+from statserve.selection.tuning import folds_for, select
 from statserve.settings import Settings
-from statserve.simulation.samplers import features_of
+from statserve.simulation.samplers import formula_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -46,9 +48,10 @@ def test_the_new_method_in_the_manual_tunes_itself():
     names = {}
     exec(examples(ROOT / "docs/architecture.md", "python"), names)
     X = np.random.default_rng(0).normal(size=(50, 3))
-    sample = TrainingData(features_of(3), X, X @ [1, -2, 3])
-    method, components, design = settle(names["Pcr"](kind="pcr"), sample, Scorer.of(None, 0))
-    assert method.fit(design, np.array([components])).coefficients.ravel() == pytest.approx([1, -2, 3])
+    data = TrainingData(formula_of(3), X, X @ [1, -2, 3], Gaussian())
+    method, scorer = names["Pcr"](kind="pcr"), Scorer.of(Gaussian())
+    pipeline = select(method, data, scorer, folds_for(method, data, scorer)).fit()
+    assert pipeline.path.coefficients.ravel() == pytest.approx([1, -2, 3])
 
 
 def test_every_setting_is_documented():

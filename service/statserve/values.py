@@ -37,6 +37,12 @@ def defined(value: SupportsFloat) -> float | None:
     return float(value) if isfinite(value) else None
 
 
+def require(condition: object, fault: str) -> None:
+    """For checks of an imported model, which run before any kernel sees its arrays."""
+    if not condition:
+        raise ValueError(fault)
+
+
 def as_list(value: T | list[T]) -> list[T]:
     return value if isinstance(value, list) else [value]
 

@@ -149,7 +149,9 @@ def test_the_path_holds_the_chosen_fit(api):
 
 def test_neighbors_point_at_the_dataset_s_rows(api):
     model = api.fit(
-        api.upload({"x": [None, 0, 2, 4], "y": [9, 1, 2, 3]}), {"kind": "knn", "k": 2, "standardize": False}
+        api.upload({"x": [None, 0, 2, 4], "y": [9, 1, 2, 3]}),
+        {"kind": "knn", "k": 2, "standardize": False},
+        missing="drop",
     )
     (found,) = api.predict(model["id"], [{"x": 2}], "neighbors")["neighbors"]
     assert sorted((each["row"], each["distance"], each["weight"]) for each in found) == [
@@ -237,4 +239,4 @@ def test_intervals_say_when_errors_grow_with_the_prediction(api):
     even, fanning = (api.fit(api.upload({"x": x.tolist(), "y": (3 * x + noise * sd).tolist()}), OLS) for sd in (1, x))
     assert "notes" not in api.predict(even["id"], [{"x": 1}], interval="prediction")
     (note,) = api.predict(fanning["id"], [{"x": 1}], interval="prediction")["notes"]
-    assert "highest fifth" in note["message"]
+    assert "interval_method=conformal" in note["message"]

@@ -1,22 +1,36 @@
 import io
 import json
 import zipfile
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statserve.errors import InvalidInput
 from statserve.models import archive
+from statserve.models.predicting import PredictOptions, predict_values
 from statserve.reports import model_charts, pages
 from tests.direct import fit
 from tests.models.test_contract import rows
 
+VERSION_1 = Path(__file__).parents[1] / "storage/version-1/store/models"
 FILES = [
     archive.dump(fit(rows(3, 30), {"kind": "knn", "k": [1, 3]}, features=["a", "b"])),
     archive.dump(fit(rows(0, 30), {"kind": "ols", "degree": 2}, derived={"c": "a * b"})),
     archive.dump(fit(rows(2, 30), {"kind": "ridge", "lambda": [1, 2]}, costs={"p": {"q": 2}})),
+    archive.dump(
+        fit(
+            rows(0, 30).with_columns(y=pl.col("y").exp(), b=pl.when(pl.col("b") < 1).then("b")),
+            {"kind": "lasso", "lambda": [1, 2]},
+            terms=["spline(a, 2):colour", "b:flag"],
+            transform="log",
+        )
+    ),
+    *(path.read_bytes() for path in sorted(VERSION_1.glob("m_*.zip"))),
 ]
 
 
@@ -40,7 +54,7 @@ def places(node):
 
 def set_array(name, value):
     def edit(document, members):
-        file = document["model"]["fitted"][name]["file"]
+        file = document["model"]["pipeline"]["path"][name]["file"]
         members[file] = np.full(len(members[file]) // 8, value).tobytes()
 
     return edit
@@ -49,10 +63,10 @@ def set_array(name, value):
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
-        (lambda document, _: document.update(version=2), "version 2.*Upgrade"),
-        (lambda document, _: document["model"]["fitted"].update(ks=[31]), "k is not"),
-        (lambda document, _: document["model"]["fitted"]["X"].update(shape=[20, 3]), "rows do not fit"),
-        (lambda document, _: document["model"]["fitted"]["X"].update(dtype="|O"), "float64"),
+        (lambda document, _: document.update(version=3), "version 3.*Upgrade"),
+        (lambda document, _: document["model"]["pipeline"]["path"].update(ks=[31]), "k is not"),
+        (lambda document, _: document["model"]["pipeline"]["path"]["X"].update(shape=[20, 3]), "rows do not fit"),
+        (lambda document, _: document["model"]["pipeline"]["path"]["X"].update(dtype="|O"), "float64"),
         (set_array("y", 3.0), "no such class"),
         (set_array("X", np.nan), "not finite"),
     ],
@@ -86,5 +100,9 @@ def test_any_file_is_refused_or_works(file, data):
     except InvalidInput:
         return
     model.warm()
-    assert all(model_charts.model_chart(model, name).panels for name in model.plots)
-    assert "m_1" in pages.model_page(model, None, [])
+    values = np.zeros((1, len(model.schema.features)))
+    with suppress(InvalidInput):
+        predict_values(model, values, PredictOptions(interval=None if model.schema.classes else "prediction"))
+    charts = [model_charts.model_chart(model, name) for name in model.plots]
+    assert all(chart.panels for chart in charts)
+    assert "m_1" in pages.model_page(model, None, [(chart, b"<svg/>") for chart in charts])

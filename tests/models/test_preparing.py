@@ -27,9 +27,9 @@ def test_missing_values_are_dropped_imputed_or_refused():
         "unused": [None, 1, 1, 1, 1],
         "y": [1, 2, 4, 3, None],
     }
-    assert fit(rows, OLS, features=["x"]).info.n_train == 3
+    assert fit(rows, OLS, features=["x"], missing="drop").info.n_train == 3
     imputed = fit(rows, {"kind": "ridge", "lambda": 1}, exclude=["unused"], missing="impute")
-    filled = {"x": [1, 4, 3, 8], "colour": ["a", "a", "gap", "b"], "y": [1, 2, 4, 3]}
+    filled = {"x": [1, 4, 3, 8], "colour": ["a", "a", "gap", "b"], "absent": [0, 1, 0, 0], "y": [1, 2, 4, 3]}
     assert scores(imputed, rows)[:4] == approx(scores(fit(filled, {"kind": "ridge", "lambda": 1}), filled))
     with pytest.raises(InvalidInput, match="'x', row 2"):
         fit(rows, OLS, missing="refuse")

@@ -2,10 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
+from scipy.stats import sem
 from sklearn.model_selection import TimeSeriesSplit
 
 from statserve.errors import InvalidInput
-from statserve.models.comparing import Comparison, ComparisonSpec
+from statserve.models.comparing import Comparison
+from statserve.models.comparison_specs import ComparisonSpec
 from statserve.tables.table import Table
 from tests.direct import answer, codes, fit, frame, run, scores
 
@@ -30,6 +32,11 @@ def by_hand(rows, method, parts, **spec):
     return losses
 
 
+def standard_error(losses):
+    """Of folds × rows: the folds', or the rows' own if that is larger."""
+    return max(sem(np.mean(losses, axis=1)), sem(np.ravel(losses)))
+
+
 @pytest.mark.parametrize("twist", ["plain", "gaps", "rare", "classes"])
 @pytest.mark.parametrize(
     "method",
@@ -49,10 +56,10 @@ def test_cross_validation_equals_refitting_by_hand(method, twist):
     rows = rows.with_columns(pl.col("y") > 1.3) if twist == "classes" else rows
     model = fit(rows, method, cv={"column": "part"}, missing="impute")
     parts = [(np.flatnonzero(rows["part"] != k), np.flatnonzero(rows["part"] == k)) for k in range(4)]
-    for leg in model.legs:
+    for leg in model.paths:
         for setting, error, se in zip(leg.settings, leg.errors, leg.standard_errors, strict=True):
             losses = by_hand(rows, method | setting, parts, missing="impute")
-            assert (error, se) == approx((np.mean(losses), np.std(np.mean(losses, axis=1), ddof=1) / 2), rel=1e-6)
+            assert (error, se) == approx((np.mean(losses), standard_error(losses)), rel=1e-6)
 
 
 @pytest.mark.parametrize("method", [{"kind": "ols"}, {"kind": "ridge", "lambda": 2}, {"kind": "knn", "k": 3}], ids=str)
@@ -72,15 +79,24 @@ def test_errors_found_from_the_folds_moments_equal_those_from_their_rows(monkeyp
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 4)) * [1, 1e6, 1e-6, 0] + [1e3, 0, 0, 7]
     rows, method = frame(X, X[:, 0] + noise * rng.normal(size=300)), {"kind": "ridge", "lambda": [1e3, 1e-3, 1e-9]}
-    from_rows = fit(rows, method).legs[0]
+    rows, cv = rows.with_columns(part=np.arange(300) % 3), {"column": "part"}
+    from_rows = fit(rows, method, cv=cv).paths[0]
     monkeypatch.setattr("statserve.selection.tuning.KEPT_SCORES", 0)
-    from_moments = fit(rows, method).legs[0]
+    from_moments = fit(rows, method, cv=cv).paths[0]
     assert from_moments.errors == approx(from_rows.errors, rel=1e-9, abs=0)
-    assert from_moments.standard_errors == approx(from_rows.standard_errors, rel=1e-8, abs=0)
+    parts = [(np.flatnonzero(rows["part"] != k), np.flatnonzero(rows["part"] == k)) for k in range(3)]
+    for i, setting in enumerate(from_moments.settings):
+        losses = by_hand(rows, method | setting, parts)
+        # Moments do not give the rows' own standard error; the chosen point's rows are always scored.
+        allowed = [standard_error(losses)] + [sem(np.mean(losses, axis=1))] * (i != from_moments.chosen)
+        assert any(from_moments.standard_errors[i] == approx(se, rel=1e-5, abs=0) for se in allowed)
+    assert from_moments.standard_errors[from_rows.chosen] == approx(
+        from_rows.standard_errors[from_rows.chosen], rel=1e-8
+    )
 
 
 def test_the_one_standard_error_rule_takes_the_simplest_within_reach():
-    (leg,) = fit(awkward(), {"kind": "lasso"}, cv={"rule": "1se"}).legs
+    (leg,) = fit(awkward(), {"kind": "lasso"}, cv={"rule": "1se"}).paths
     best = np.argmin(leg.errors)
     assert leg.chosen == np.argmax(np.array(leg.errors) <= leg.errors[best] + leg.standard_errors[best]) < best
 
@@ -88,7 +104,7 @@ def test_the_one_standard_error_rule_takes_the_simplest_within_reach():
 def test_an_automatic_grid_goes_on_until_it_holds_the_minimum():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 6))
-    (leg,) = fit(frame(X[:, :1], 0.2 * X[:, 0] + rng.normal(size=3000)), {"kind": "knn"}).legs
+    (leg,) = fit(frame(X[:, :1], 0.2 * X[:, 0] + rng.normal(size=3000)), {"kind": "knn"}).paths
     assert leg.chosen > 0
     assert leg.settings[leg.chosen]["k"] > 50
     model = fit(frame(X, X[:, 0] * 1e5 + X[:, 1] + rng.normal(size=3000)), {"kind": "lasso"})
@@ -124,13 +140,13 @@ def test_a_comparison_tunes_inside_each_fold_and_pairs_the_differences():
     )
     first, second = run(Comparison.of(Table(rows), spec, None))["rows"]
     parts = [(np.flatnonzero(rows["part"] != k), np.flatnonzero(rows["part"] == k)) for k in range(4)]
-    knn, ols = (np.mean(by_hand(rows, method, parts, cv={"column": "part"}), axis=1) for method in methods)
+    knn, ols = (np.array(by_hand(rows, method, parts, cv={"column": "part"})) for method in methods)
     assert (first["method"], first["cv_error"], second["cv_error"]) == (
         {"kind": "ols"},
         approx(ols.mean()),
         approx(knn.mean()),
     )
-    assert second["se"]["difference"] == approx(np.std(knn - ols, ddof=1) / 2)
+    assert second["se"]["difference"] == approx(standard_error(knn - ols))
 
 
 def test_a_comparison_warns_of_a_leak():

@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue
 
 from statserve.api.context import Context
 from statserve.api.http.replies import json_reply
-from statserve.models.model import ModelInfo
+from statserve.models.info import ModelInfo
 from statserve.simulation.results import SimulationResult
 from statserve.storage.jobs import Job
 

@@ -66,6 +66,8 @@ class Method(Spec):
     hyperparameters: ClassVar[tuple[Hyperparameter, ...]] = ()  # alternatives, the default first
     links: ClassVar[tuple[Link, ...]] = ("identity", "logistic")  # of the families that it fits
     path_type: ClassVar[type[Path]] = LinearPath
+    default_folds: ClassVar[int] = 10
+    has_standard_errors: ClassVar[bool] = False
     from_moments: ClassVar[bool] = True  # whether a fit reads the rows' Gram matrix, which folds can then pool
 
     @model_validator(mode="after")

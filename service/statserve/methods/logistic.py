@@ -98,6 +98,7 @@ class Logistic(Polynomial):
 
     kind: Literal["logistic"]
 
+    has_standard_errors: ClassVar[bool] = True
     links: ClassVar[tuple[Link, ...]] = ("logistic",)
 
     @property

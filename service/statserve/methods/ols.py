@@ -1,6 +1,6 @@
 """Ordinary least squares. With a class target it regresses the class indicators."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import special
@@ -23,6 +23,8 @@ class Ols(Polynomial):
 
     kind: Literal["ols"]
     intercept: bool = True
+
+    has_standard_errors: ClassVar[bool] = True
 
     @property
     def has_intercept(self) -> bool:

@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
 
 from statserve.numerics.arrays import Floats, lazy
 from statserve.numerics.design import DesignMatrix
@@ -13,7 +12,7 @@ from statserve.numerics.linear.moments import Moments
 from statserve.numerics.neighbors.index import Neighbors
 from statserve.preprocessing.design import Columns
 from statserve.preprocessing.schema import LARGEST
-from statserve.preprocessing.stored import Stored, require
+from statserve.values import require
 
 LARGEST_EXPONENT = 700  # exp of it is still finite
 LARGEST_INVERSE_SCALE = 1e150
@@ -70,6 +69,11 @@ class Path(ABC):
         return None
 
     @property
+    def smearing(self) -> Floats | None:
+        """The factors (grid) that turn exp(fit) into a mean, if the fit is to the log of the target."""
+        return None
+
+    @property
     def neighbors(self) -> "NeighborPath | None":
         """The training rows, if predictions are made from the nearest of them."""
         return None
@@ -82,8 +86,8 @@ class LinearPath(Path):
     A `simplex` link projects fitted indicators onto the probabilities, and a `logistic` one takes their softmax.
     """
 
-    intercepts: Stored
-    coefficients: Stored
+    intercepts: Floats
+    coefficients: Floats
     n_classes: int
     link: Literal["identity", "log", "simplex", "logistic"]
     separated: bool = False
@@ -151,14 +155,14 @@ def _onto_simplex(fitted: Floats, n_classes: int) -> Floats:
 class NeighborPath(Path):
     """The training rows, in their own units. A difference in column j counts `inverse_scales[j]` times."""
 
-    X: Stored
-    y: Stored
-    inverse_scales: Annotated[Stored, Field(alias="weights")]
+    X: Floats
+    y: Floats
+    inverse_scales: Floats
     n_classes: int
     ks: list[int]
     by_distance: bool
     manhattan: bool
-    row_weights: Stored | None = None
+    row_weights: Floats | None = None
 
     @lazy
     def index(self) -> Neighbors:

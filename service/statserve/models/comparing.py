@@ -1,177 +1,217 @@
 """Ranking methods on the same folds. A method that tunes itself does so inside each training part."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
 
 from statserve.errors import InvalidInput
-from statserve.methods import AnyMethod
-from statserve.methods.base import Method
-from statserve.methods.paths import Path, Scores
-from statserve.models.cautions import PERFECT_R2, POSSIBLE_LEAK
-from statserve.models.model import score
-from statserve.models.preparing import Prepared, memory_needed, prepare
-from statserve.models.specs import TrainingSpec
-from statserve.numerics.arrays import lazy
-from statserve.preprocessing.encoding import Preprocessor
-from statserve.preprocessing.sample import TrainingData
-from statserve.runtime.control import checkpoint
+from statserve.methods.paths import Scores
+from statserve.models import leaks
+from statserve.models.comparison_specs import ComparisonErrors, ComparisonResult, ComparisonRow, ComparisonSpec
+from statserve.models.preparing import Candidate, Prepared, prepare
+from statserve.models.specs import FitSpec, as_written
+from statserve.numerics.arrays import Floats, lazy
+from statserve.preprocessing.training import TrainingData
 from statserve.runtime.threads import blocks
+from statserve.selection.cross_validation import FoldFit, cross_validate
 from statserve.selection.folds import Folds, divide
-from statserve.selection.metrics import measure, standard_error
-from statserve.selection.tuning import check, settle
+from statserve.selection.metrics import Metrics, cv_standard_error, mean, measure
+from statserve.selection.tuning import Selection, check_feasible, first_window, folds_for, select
 from statserve.settings import limits
 from statserve.tables.table import Table
 from statserve.values import Note, defined
 
-BASELINE = -1
+MOST_BATCHES = 20  # for one entry's folds
+LOSS_BYTES = 16  # a row's loss, as it is sent and as it is kept
 NO_GAIN = Note(
     code="no_better_than_baseline",
     message="No method beats the baseline, which uses no features, by a standard error. These features say little.",
 )
 
 
-class ComparisonSpec(TrainingSpec):
-    methods: list[AnyMethod] = Field(min_length=1, max_length=100)
+class _Batch(NamedTuple):
+    entry: int | None  # None is the baseline
+    folds: range | None  # None is the fit on all training rows
+
+
+class _WholeFit(NamedTuple):
+    setting: dict[str, Any]
+    test: Metrics | None
+
+
+@dataclass(frozen=True)
+class _Baseline:
+    """Predicts the training rows' mean, or their shares of the classes."""
+
+    guess: Floats
+    separated: bool = False
+
+    @classmethod
+    def fit(cls, data: TrainingData) -> Self:
+        weights = np.ones(len(data)) if data.weights is None else data.weights
+        if data.n_classes:
+            return cls(np.bincount(data.y.astype(np.int64), weights, data.n_classes) / weights.sum())
+        total = weights.sum() if data.exposure is None else weights @ data.exposure
+        return cls(np.array([weights @ data.y / total]))
+
+    def score(self, values: Floats, exposure: Floats | None = None) -> Scores:
+        scale = np.ones(len(values)) if exposure is None else exposure
+        return Scores(scale[:, np.newaxis, np.newaxis] * self.guess)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A batch is some folds of one method, or with no folds its fit on all training rows. The baseline comes last."""
+    """Work for the job queue."""
 
-    methods: list[Method]
+    entries: list[dict[str, Any]]  # as written
+    fits: list[FitSpec]
     prepared: Prepared
     folds: Folds
 
-    @staticmethod
-    def of(table: Table, spec: ComparisonSpec, test_table: Table | None) -> "Comparison":
-        prepared = prepare(table, spec, spec.methods, test_table)
-        folds = divide(prepared.train, prepared.scorer.cv)
-        for method in spec.methods:
-            check(method, prepared.train, folds)
+    @classmethod
+    def of(cls, table: Table, spec: ComparisonSpec, test_table: Table | None) -> Self:
+        fits = spec.fits()
+        prepared = prepare(table, [Candidate(fit, fit.method) for fit in fits], test_table)
+        pairs = [(fit.method, data) for fit, data in zip(fits, prepared.training, strict=True)]
+        window = max(first_window(method, data) for method, data in pairs)
+        folds = divide(prepared.train, prepared.scorer.cv, window=window)
+        for method, data in pairs:
+            check_feasible(method, data, folds)
         count = len(folds.held_out)
-        fits = sum((count + 1) * (1 if method.is_fixed else count * len(method.variants())) for method in spec.methods)
-        limits().check("max_fits", fits, "fits, counting the folds within folds", "Use fewer folds.")
-        return Comparison(list(spec.methods), prepared, folds)
+        total = sum((count + 1) * (1 if method.is_fixed else count * len(method.variants())) for method, _ in pairs)
+        limits().check("max_fits", total, "fits, counting the folds within folds", "Use fewer folds.")
+        return cls([as_written(entry) for entry in spec.methods], fits, prepared, folds)
 
     @property
     def memory(self) -> int:
-        train = self.prepared.train
-        return memory_needed(self.methods, train.features, len(train), train.n_classes)
+        return self.prepared.memory + LOSS_BYTES * len(self.prepared.train) * (len(self.fits) + 1)
 
     @property
     def total(self) -> int:
         return len(self.batches)
 
     @lazy
-    def batches(self) -> list[tuple[int, range]]:
+    def batches(self) -> list[_Batch]:
         held_out = self.folds.held_out
-        shares = [held_out[block] for block in blocks(len(held_out), -(-len(held_out) // 20))]
-        own = [(m, share) for m in range(len(self.methods)) for share in (range(0), *shares)]
-        return [*own, (BASELINE, held_out)]
+        shares = [held_out[block] for block in blocks(len(held_out), -(-len(held_out) // MOST_BATCHES))]
+        of_entries = [_Batch(entry, share) for entry in range(len(self.fits)) for share in (None, *shares)]
+        return [*of_entries, _Batch(None, held_out)]
 
-    def run(self, index: int) -> Any:
-        """The folds' summed losses, or the whole fit's figures, or why the method cannot be fitted."""
-        m, folds = self.batches[index]
-        if m == BASELINE:
-            return [self._without_features(fold) for fold in folds]
-        method, sample, scorer = self.methods[m], self.prepared.train, self.prepared.scorer
+    def run(self, index: int) -> Floats | _WholeFit | InvalidInput:
+        """The held-out rows' losses, or the whole fit, or why the entry cannot be fitted."""
+        entry, folds = self.batches[index]
         try:
-            if not folds:
-                return self._whole(method)
-            sums = []
-            for fold in folds:
-                checkpoint()
-                preprocessor, path = self._fitted(method, sample.take(self.folds.training(fold)))
-                rows = self.folds.rows(fold)
-                sums.append(float(scorer.losses(score(preprocessor, path, sample.values[rows]), sample.y[rows]).sum()))
+            if entry is not None and folds is None:
+                return self._whole_fit(entry)
+            return self._losses(entry, replace(self.folds, held_out=folds or range(0)))
         except InvalidInput as refusal:
             return refusal
-        return sums
-
-    def _without_features(self, fold: int) -> float:
-        """The summed loss of predicting the training part's mean, or its shares of the classes."""
-        checkpoint()
-        sample = self.prepared.train
-        y, K = sample.y[self.folds.training(fold)], sample.n_classes
-        guess = np.bincount(y.astype(np.int64), minlength=K) / len(y) if K else y.mean(keepdims=True)
-        targets, counts = np.unique(sample.y[self.folds.rows(fold)], return_counts=True)
-        return float(counts @ self.prepared.scorer.losses(Scores(np.tile(guess, (len(targets), 1, 1))), targets)[:, 0])
-
-    def _fitted(self, method: Method, sample: TrainingData) -> tuple[Preprocessor, Path]:
-        if method.is_fixed:
-            check(method, sample, None)
-        variant, value, design = settle(method, sample, self.prepared.scorer)
-        return sample.preprocessed(variant.encoding)[0], variant.fit(design, np.array([value]))
-
-    def _whole(self, method: Method) -> dict[str, Any]:
-        variant, value, design = settle(method, self.prepared.train, self.prepared.scorer)
-        fitted = variant.fit_final(design, np.array([value], dtype=float), 0).fitted
-        figures: dict[str, Any] = {"method": method.model_dump(exclude_unset=True) | variant.setting(value)}
-        if test := self.prepared.test:
-            scores = score(self.prepared.train.preprocessed(variant.encoding)[0], fitted, test.values)
-            figures["test"] = measure(scores, test.y, test.classes, self.prepared.scorer.costs).model_dump()
-        return figures
 
     def gatherer(self) -> "Ranking":
         return Ranking(self)
 
+    def _losses(self, entry: int | None, folds: Folds) -> Floats:
+        data = self.prepared.training[entry or 0]
+        scorer = self.prepared.scorer
+        if entry is None:
+            data = replace(data, values=data.values[:, :0])
+
+        def fit(fold: int) -> FoldFit:
+            part = data.take(folds.training(fold))
+            return FoldFit(_Baseline.fit(part) if entry is None else self._select(entry, part, nested=True).fit())
+
+        scores = cross_validate(fit, data, folds, scorer, keep_scores=True).scores
+        assert scores is not None
+        return scorer.losses(scores, data.y[folds.scored_rows])[:, 0]
+
+    def _select(self, entry: int, data: TrainingData, *, nested: bool) -> Selection:
+        method = self.fits[entry].method
+        scorer = self.prepared.scorer
+        return select(method, data, scorer, folds_for(method, data, scorer, nested=nested))
+
+    def _whole_fit(self, entry: int) -> _WholeFit:
+        selection = self._select(entry, replace(self.prepared.training[entry]), nested=False)
+        fitted = selection.method.fit_final(selection.rows.design, np.array([selection.value]), 0).fitted
+        test = self.prepared.test
+        metrics = None
+        if test:
+            metrics = measure(test.scored(selection.rows.pipeline(fitted)), self.prepared.scorer, test.classes)
+        return _WholeFit(selection.method.setting(selection.value), metrics)
+
 
 class Ranking:
+    """Gathers a comparison's batches, which come in order."""
+
     def __init__(self, comparison: Comparison) -> None:
         self._comparison = comparison
-        self._rows: list[dict[str, Any]] = [
-            {"rank": None, "method": method.model_dump(exclude_unset=True), "tuned": not method.is_fixed}
-            for method in comparison.methods
-        ]
-        self._sums: list[list[float]] = [[] for _ in range(len(comparison.methods) + 1)]
+        self._losses: dict[int | None, list[Floats]] = {}
+        self._whole_fits: dict[int | None, _WholeFit] = {}
         self._refusals: dict[int, InvalidInput] = {}
+        rows = comparison.folds.scored_rows
+        weights = comparison.prepared.train.weights
+        self._weights = None if weights is None else weights[rows]
+        self._fold_of_row = comparison.folds.of_row[rows]
 
-    def add(self, index: int, outcome: Any) -> None:
-        m = self._comparison.batches[index][0]
+    def add(self, index: int, outcome: Floats | _WholeFit | InvalidInput) -> None:
+        entry = self._comparison.batches[index].entry
         if isinstance(outcome, InvalidInput):
-            self._refusals.setdefault(m, outcome)
-        elif isinstance(outcome, dict):
-            self._rows[m] |= outcome
+            self._refusals.setdefault(entry or 0, outcome)
+        elif isinstance(outcome, _WholeFit):
+            self._whole_fits[entry] = outcome
         else:
-            self._sums[m] += outcome
+            self._losses.setdefault(entry, []).append(outcome)
 
     def result(self) -> dict[str, Any]:
-        comparison, scorer = self._comparison, self._comparison.prepared.scorer
-        counts = comparison.folds.sizes[comparison.folds.held_out.start :]
-        sums = {m: np.array(each) for m, each in enumerate(self._sums[:BASELINE]) if m not in self._refusals}
-        if not sums:
+        comparison = self._comparison
+        entries = [entry for entry in range(len(comparison.fits)) if entry not in self._refusals]
+        if not entries:
             raise self._refusals[0]
-        ranked = sorted(sums, key=lambda m: np.nan_to_num(sums[m].sum(), nan=np.inf))
-        rows = []
-        for rank, m in enumerate(ranked, start=1):
-            error, gaps = sums[m].sum() / counts.sum(), sums[m] - sums[ranked[0]]
-            figures = {
-                "rank": rank,
-                "metric": scorer.metric,
-                "cv_error": defined(error),
-                "difference": defined(gaps.sum() / counts.sum()),
-                "se": {"cv_error": standard_error(sums[m] / counts), "difference": standard_error(gaps / counts)},
-            }
-            if scorer.metric == "mse":
-                figures["rmse"] = defined(np.sqrt(error))
-            rows.append(self._rows[m] | figures)
-        notes = comparison.prepared.notes + [
-            Note(code=refusal.code, message=f"{comparison.methods[m].kind} is not ranked: {refusal.detail}")
-            for m, refusal in self._refusals.items()
-        ]
-        train = comparison.prepared.train
-        if not train.n_classes and sums[ranked[0]].sum() / counts.sum() < (1 - PERFECT_R2) * train.y.var():
-            notes.append(POSSIBLE_LEAK)
-        gains = (baseline := np.array(self._sums[BASELINE])) - sums[ranked[0]]
-        if gains.sum() / counts.sum() <= (standard_error(gains / counts) or 0):
+        losses = {entry: np.concatenate(self._losses[entry]) for entry in entries}
+        ranked = sorted(entries, key=lambda entry: np.nan_to_num(self._mean(losses[entry]), nan=np.inf))
+        best = losses[ranked[0]]
+        baseline = np.concatenate(self._losses[None])
+        return ComparisonResult(
+            rows=[self._row(rank, entry, losses[entry], best) for rank, entry in enumerate(ranked, start=1)],
+            baseline=defined(self._mean(baseline)),
+            notes=self._notes(best, baseline),
+            folds=len(comparison.folds.held_out),
+            seed=comparison.prepared.scorer.cv.seed,
+        ).model_dump(mode="json")
+
+    def _row(self, rank: int, entry: int, losses: Floats, best: Floats) -> ComparisonRow:
+        fit = self._comparison.fits[entry]
+        metric = self._comparison.prepared.scorer.metric
+        whole_fit = self._whole_fits[entry]
+        return ComparisonRow(
+            rank=rank,
+            method=self._comparison.entries[entry] | whole_fit.setting,
+            tuned=not fit.method.is_fixed,
+            test=whole_fit.test,
+            metric=metric,
+            cv_error=defined(self._mean(losses)),
+            difference=defined(self._mean(losses - best)),
+            se=ComparisonErrors(cv_error=self._standard_error(losses), difference=self._standard_error(losses - best)),
+            rmse=defined(np.sqrt(self._mean(losses))) if metric == "mse" else None,
+            spec=fit,
+        )
+
+    def _notes(self, best: Floats, baseline: Floats) -> list[Note]:
+        prepared = self._comparison.prepared
+        notes = list(prepared.notes)
+        for entry, refusal in self._refusals.items():
+            kind = self._comparison.fits[entry].method.kind
+            notes.append(Note(code=refusal.code, message=f"{kind} is not ranked: {refusal.detail}"))
+        is_nearly_perfect = not prepared.schema.classes and self._mean(best) < (1 - leaks.PERFECT_R2) * self._mean(
+            baseline
+        )
+        notes += leaks.leak_notes(prepared.train, is_nearly_perfect=is_nearly_perfect)
+        if self._mean(baseline - best) <= (self._standard_error(baseline - best) or 0):
             notes.append(NO_GAIN)
-        return {
-            "rows": rows,
-            "baseline": defined(baseline.sum() / counts.sum()),
-            "notes": [note.model_dump() for note in notes],
-            "folds": len(counts),
-            "seed": scorer.cv.seed,
-        }
+        return notes
+
+    def _mean(self, losses: Floats) -> float:
+        return mean(losses, self._weights)
+
+    def _standard_error(self, losses: Floats) -> float | None:
+        return cv_standard_error(losses, self._weights, self._fold_of_row)

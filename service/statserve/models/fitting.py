@@ -5,151 +5,118 @@ from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 
-from statserve.methods import AnyMethod
-from statserve.methods.base import FitSummary, Method
-from statserve.methods.paths import Path, Scores
-from statserve.models import cautions
-from statserve.models.model import (
-    Assessment,
-    ClassCv,
-    Model,
-    ModelInfo,
-    PathSummary,
-    PlotSample,
-    RegressionCv,
-    named,
-    score,
-)
-from statserve.models.preparing import Prepared, prepare
-from statserve.models.specs import TrainingSpec
-from statserve.numerics.arrays import Floats, Ints
-from statserve.preprocessing.design import Design
-from statserve.preprocessing.encoding import Preprocessor
-from statserve.preprocessing.sample import TrainingData
-from statserve.selection.metrics import Metrics, measure
-from statserve.selection.tuning import Curve, Tuning, check, tune
+from statserve.methods.base import FitSummary
+from statserve.models import leaks
+from statserve.models.calibration import learn_intervals
+from statserve.models.diagnostics import Diagnostics, sampled_rows
+from statserve.models.info import Assessment, ClassCv, ModelInfo, RegressionCv, named
+from statserve.models.intervals import Intervals
+from statserve.models.model import Model
+from statserve.models.path_summaries import summarize_paths
+from statserve.models.preparing import Candidate, Prepared, prepare
+from statserve.models.specs import FitSpec
+from statserve.preprocessing.training import TrainingData
+from statserve.selection.metrics import Metrics, cv_standard_error, measure
+from statserve.selection.pipeline import Pipeline
+from statserve.selection.scoring import ScoredRows
+from statserve.selection.tuning import Selection, check_feasible, folds_for, select
 from statserve.tables.table import Table, match, type_of
 from statserve.tables.types.casting import cast_to
-from statserve.values import Note, defined
+from statserve.values import Note, counted
 
-KNN_TRAINING_ROWS = 5_000
-GLIMPSE_ROWS = 2_000
-RESIDUALS_KEPT = 20_000
+NEIGHBOR_TRAINING_ROWS = 5_000  # a search for every training row would cost more than all the rest
 
-
-class FitSpec(TrainingSpec):
-    method: AnyMethod
-    alias: str | None = Field(None, description="Points this alias at the model once it is fitted.")
+REFITTED = Note(
+    code="refitted",
+    message="The test error is that of a fit on the training rows. The model was then fitted on all rows.",
+)
+NO_STANDARD_ERRORS = Note(
+    code="no_standard_errors",
+    message="Standard errors and p-values are left out, as imputed values would make them too small."
+    " Fitting with missing set to drop gives them.",
+)
 
 
 @dataclass(frozen=True)
 class _Fit:
-    method: Method
-    value: float
-    preprocessor: Preprocessor
-    design: Design
-    findings: FitSummary
-    legs: list[PathSummary]
-    tuning: Tuning | None
+    prepared: Prepared
+    selection: Selection
+    summary: FitSummary
+    pipeline: Pipeline
 
 
-def fit_model(model_id: str, table: Table, spec: FitSpec, test_table: Table | None = None) -> Model[Path]:
-    prepared = prepare(table, spec, [spec.method], test_table)
-    fit = _fit(spec, prepared)
-    test, shown = None, None
-    if rows := prepared.test:
-        scores = score(fit.preprocessor, fit.findings.fitted, rows.values)
-        test, shown = measure(scores, rows.y, rows.classes, prepared.scorer.costs), (scores, rows.y)
-    notes = prepared.notes
-    if spec.test and spec.test.refit:
-        classes = prepared.schema.classes
-        prepared = prepare(_joined(table, test_table), spec, [spec.method], hold_out=False)
-        fit, shown = _fit(spec, prepared), shown if prepared.schema.classes == classes else None
-        message = "The test error is that of a fit on the training rows. The model was then fitted on all rows."
-        notes = [*notes, Note(code="refitted", message=message)]
-    return _assemble(spec, prepared, fit, test, shown, notes).identified(model_id)
+@dataclass(frozen=True)
+class _Test:
+    metrics: Metrics
+    rows: ScoredRows | None  # for the pictures, if they are about the final model's classes
+
+
+def fit_model(model_id: str, table: Table, spec: FitSpec, test_table: Table | None = None) -> Model:
+    candidates = [Candidate(spec, spec.method)]
+    fit = _fit(spec, prepare(table, candidates, test_table))
+    notes = fit.prepared.notes
+    test = None
+    if rows := fit.prepared.test:
+        scored = rows.scored(fit.pipeline)
+        test = _Test(measure(scored, fit.prepared.scorer, rows.classes), scored)
+    if test and spec.test and spec.test.refit:
+        tested_classes = fit.prepared.schema.classes
+        fit = _fit(spec, prepare(_joined(table, test_table), candidates, hold_out=False))
+        test = test if fit.prepared.schema.classes == tested_classes else replace(test, rows=None)
+        notes = [*notes, REFITTED]
+    return _model(spec, fit, test, notes).identified(model_id)
+
+
+def check_fit(table: Table, spec: FitSpec, test_table: Table | None = None) -> None:
+    """Refuse what can be refused without fitting."""
+    prepared = prepare(table, [Candidate(spec, spec.method)], test_table)
+    folds = folds_for(spec.method, prepared.train, prepared.scorer, asked=spec.cv is not None)
+    check_feasible(spec.method, prepared.train, folds)
 
 
 def _fit(spec: FitSpec, prepared: Prepared) -> _Fit:
-    method: Method = spec.method
-    sample = prepared.train
-    if method.is_fixed and spec.cv is None:
-        check(method, sample, None)
-        grid = method.simplest_first(method.values or [])
-        preprocessor, design = sample.preprocessed(method.encoding)
-        findings = method.summarize(design, grid, 0, classes=prepared.schema.classes)
-        return _Fit(
-            method, grid[0], preprocessor, design, findings, [_leg(method, grid, design, findings.path, None, 0)], None
-        )
-    tuning = tune(method, sample, prepared.scorer)
-    chosen, design = tuning.curve, tuning.split.whole
-    findings = chosen.method.summarize(design, chosen.grid, tuning.index, classes=prepared.schema.classes)
-    legs = []
-    for curve in tuning.curves:
-        if curve is chosen:
-            legs.append(_leg(curve.method, curve.grid, design, findings.path, curve, tuning.index))
-        else:
-            other = sample.design(curve.method.encoding)
-            legs.append(_leg(curve.method, curve.grid, other, curve.method.fit(other, curve.grid), curve, None))
-    return _Fit(chosen.method, chosen.grid[tuning.index], tuning.split.preprocessor, design, findings, legs, tuning)
-
-
-def _leg(
-    method: Method, grid: Floats, design: Design, path: Path, curve: Curve | None, chosen: int | None
-) -> PathSummary:
-    estimates = scales = None
-    if (linear := path.estimates(design.columns)) is not None:
-        estimates, scales = np.nan_to_num(linear), design.data.moments.sd[: design.p]
-    unknown = np.full(len(grid), np.nan)
-    errors, spreads = (curve.errors, curve.standard_errors) if curve else (unknown, unknown)
-    settings = [method.setting(value) for value in grid]
-    return PathSummary(
-        settings, design.columns.names, estimates, scales, [*map(defined, errors)], [*map(defined, spreads)], chosen
+    data = prepared.train
+    folds = folds_for(spec.method, data, prepared.scorer, asked=spec.cv is not None)
+    selection = select(spec.method, data, prepared.scorer, folds)
+    summary = selection.method.summarize(
+        selection.rows.design,
+        selection.chosen.grid,
+        selection.index,
+        classes=prepared.schema.classes,
+        standard_errors=not data.formula.incomplete,
     )
+    return _Fit(prepared, selection, summary, selection.rows.pipeline(summary.fitted))
 
 
-def _assemble(
-    spec: FitSpec,
-    prepared: Prepared,
-    fit: _Fit,
-    test: Metrics | None,
-    test_scores: tuple[Scores, Floats] | None,
-    notes: list[Note],
-) -> Model[Path]:
-    schema, sample, costs = prepared.schema, prepared.train, prepared.scorer.costs
-    design, findings, fitted = fit.design, fit.findings, fit.findings.fitted
-    notes = notes + findings.notes
-
-    X, y = design.X, design.y
-    if fitted.neighbors and len(y) > KNN_TRAINING_ROWS:
-        some = _some(len(y), KNN_TRAINING_ROWS)
-        X, y = X.take(some), y[some]
-        message = f"The training metrics are those of {KNN_TRAINING_ROWS:,} rows, drawn with seed 0."
-        notes.append(Note(code="sampled_training_metrics", message=message))
-    train_scores = fitted.predict(X)
-    plot_sample = _plot_sample("training", train_scores, y, sample)
-    cv = residuals = None
-    if fit.tuning:
-        held_out = fit.tuning.held_out()
-        cv, plot_sample = (
-            _cv_metrics(fit.tuning, *held_out, prepared),
-            _plot_sample("cross-validated", *held_out, sample),
+def _model(spec: FitSpec, fit: _Fit, test: _Test | None, notes: list[Note]) -> Model:
+    prepared = fit.prepared
+    schema = prepared.schema
+    data = prepared.train
+    selection = fit.selection
+    trained = _training_scores(data, fit.pipeline)
+    held_out = selection.held_out()
+    metrics = Assessment(
+        train=measure(trained, prepared.scorer, schema.classes),
+        test=test.metrics if test else None,
+        cv=_cv_metrics(held_out, prepared) if held_out else None,
+    )
+    notes = notes + fit.summary.notes + _notes(fit, metrics)
+    intervals = Intervals()
+    if not data.family.has_classes:
+        intervals, interval_notes = learn_intervals(
+            data, selection, fit.summary, fit.pipeline, prepared.scorer, trained=trained, held_out=held_out
         )
-        residuals = None if schema.classes or findings.variance else _conformal_scores(*held_out)
-        notes += cautions.of_tuning(fit.tuning, tested=test is not None)
-    metrics = Assessment(train=measure(train_scores, y, schema.classes, costs), test=test, cv=cv)
-    leaks = cautions.of_leaks(metrics, honest_training=findings.estimates is not None and design.n > design.p + 1)
-    notes += leaks or (cautions.of_spread(plot_sample) if findings.variance or residuals is not None else [])
-    if test_scores:
-        plot_sample = _plot_sample("test", *test_scores, sample)
+        notes += interval_notes
 
-    summary, intercept, coefficients = findings.summary, None, None
-    if findings.estimates is not None:
-        intercept, coefficients = named(design.columns.names, findings.estimates, schema.classes)
+    intercept = None
+    coefficients = None
+    if fit.summary.estimates is not None:
+        intercept, coefficients = named(fit.pipeline.preprocessor.columns.names, fit.summary.estimates, schema.classes)
+    method = selection.method
     info = ModelInfo(
         id="",
+        name=spec.name,
         created_at=datetime.now(UTC).isoformat(timespec="seconds"),
         dataset=spec.dataset,
         task="classification" if schema.classes else "regression",
@@ -157,70 +124,94 @@ def _assemble(
         features=schema.names,
         inputs=schema.inputs,
         classes=schema.classes,
-        method=fit.method.model_dump(exclude_none=True) | fit.method.setting(fit.value) | findings.complexity,
-        n_train=len(sample),
+        method=method.model_dump(exclude_none=True) | method.setting(selection.value) | fit.summary.complexity,
+        n_train=len(data),
         intercept=intercept,
         coefficients=coefficients,
         test=spec.test,
         metrics=metrics,
         notes=notes,
+        spec=spec,
     )
-    rows = prepared.rows.astype(float) if fitted.neighbors else None
     return Model(
-        info,
-        schema,
-        fit.preprocessor,
-        fitted,
-        costs,
-        summary,
-        fit.legs,
-        findings.variance,
-        residuals,
-        rows,
-        plot_sample,
+        info=info,
+        schema=schema,
+        pipeline=fit.pipeline,
+        family=data.family,
+        decision=prepared.scorer.decision,
+        intervals=intervals,
+        summary=fit.summary.summary,
+        paths=summarize_paths(selection, fit.summary, data, metrics.cv.se if metrics.cv else None),
+        diagnostics=_diagnostics(data, test.rows if test else None, held_out, trained),
+        redundancies=fit.summary.redundancies,
+        training_rows=prepared.rows.astype(float) if fit.pipeline.path.neighbors else None,
     )
 
 
-def _cv_metrics(tuning: Tuning, scores: Scores, y: Floats, prepared: Prepared) -> RegressionCv | ClassCv:
-    scorer, curve = tuning.scorer, tuning.curve
-    figures = dict(measure(scores, y, prepared.schema.classes, scorer.costs))
-    se = defined(curve.standard_errors[tuning.index])
-    figures |= {"folds": len(curve.counts), "seed": scorer.cv.seed, "metric": scorer.metric, "rule": scorer.cv.rule}
-    if not prepared.schema.classes:
-        return RegressionCv.model_validate(figures | {"se": se, "mse_se": se})
-    wrong = replace(scorer, metric="error_rate").losses(scores, y)
-    by_fold = replace(curve, sums=np.add.reduceat(wrong, curve.counts.cumsum() - curve.counts))
-    return ClassCv.model_validate(figures | {"se": se, "error_rate_se": defined(by_fold.standard_errors[0])})
+def _diagnostics(
+    data: TrainingData, test: ScoredRows | None, held_out: ScoredRows | None, trained: ScoredRows
+) -> Diagnostics:
+    """Of the rows that say most about fresh ones."""
+    if test:
+        return Diagnostics.of("test", test, data)
+    if held_out:
+        return Diagnostics.of("cross-validated", held_out, data)
+    return Diagnostics.of("training", trained, data)
 
 
-def _conformal_scores(scores: Scores, y: Floats) -> Floats:
-    """Of very many residuals, evenly spaced ones are kept, which can only widen an interval."""
-    residuals = np.sort(np.abs(np.nan_to_num(scores.values[:, 0, 0] - y)))
-    kept = min(len(y), RESIDUALS_KEPT)
-    return residuals[-(-np.arange(1, kept + 1) * (len(y) + 1) // (kept + 1)) - 1]
+def _training_scores(data: TrainingData, pipeline: Pipeline) -> ScoredRows:
+    if pipeline.path.neighbors and len(data) > NEIGHBOR_TRAINING_ROWS:
+        data = data.take(sampled_rows(len(data), NEIGHBOR_TRAINING_ROWS))
+    return ScoredRows(pipeline.score(data.values, data.exposure), data.y, data.weights)
 
 
-def _plot_sample(part: str, scores: Scores, y: Floats, sample: TrainingData) -> PlotSample:
-    shown, inputs, input_y = _some(len(y), GLIMPSE_ROWS), None, None
-    if len(sample.features) <= 2 and not any(feature.levels for feature in sample.features):
-        rows = _some(len(sample), GLIMPSE_ROWS)
-        if (rows := rows[~np.isnan(sample.values[rows]).any(axis=1)]).size:
-            inputs, input_y = sample.values[rows], sample.y[rows]
-    return PlotSample(part, y[shown], np.nan_to_num(scores.values[shown, 0]), inputs, input_y)  # type: ignore[arg-type]
+def _cv_metrics(held_out: ScoredRows, prepared: Prepared) -> RegressionCv | ClassCv:
+    assert held_out.folds is not None
+    scorer = prepared.scorer
+    classes = prepared.schema.classes
+    losses = scorer.losses(held_out.scores, held_out.y)[:, 0]
+    folding = {
+        "folds": int(np.ptp(held_out.folds)) + 1,
+        "seed": scorer.cv.seed,
+        "metric": scorer.metric,
+        "rule": scorer.cv.rule,
+        "se": cv_standard_error(losses, held_out.weights, held_out.folds),
+    }
+    return (ClassCv if classes else RegressionCv).model_validate(dict(measure(held_out, scorer, classes)) | folding)
 
 
-def _some(n: int, most: int) -> Ints:
-    return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+def _notes(fit: _Fit, metrics: Assessment) -> list[Note]:
+    """On what the figures cannot be trusted for."""
+    data = fit.prepared.train
+    notes = []
+    if data.formula.incomplete and fit.selection.method.has_standard_errors:
+        notes.append(NO_STANDARD_ERRORS)
+    if metrics.train.n < len(data):
+        message = f"The training metrics are those of {metrics.train.n:,} rows, drawn with seed 0."
+        notes.append(Note(code="sampled_training_metrics", message=message))
+    if (tried := sum(len(curve.grid) for curve in fit.selection.curves)) > 1:
+        remedy = "The test rows took no part in it." if metrics.test else "A comparison counts the choosing."
+        message = f"Cross-validation chose among {tried:,} settings, so metrics.cv is slightly optimistic. {remedy}"
+        notes.append(Note(code="optimistic_cv", message=message))
+    if (losses := fit.selection.chosen.losses) and losses.separated_folds:
+        folds = counted(losses.separated_folds, "fold")
+        message = f"In {folds} the classes were completely separated; a separating fit was scored."
+        notes.append(Note(code="separated_folds", message=message))
+    cannot_memorise = fit.summary.estimates is not None and len(data) > len(fit.summary.estimates)
+    honest = metrics.test or metrics.cv or (metrics.train if cannot_memorise else None)
+    return notes + leaks.leak_notes(data, is_nearly_perfect=leaks.nearly_perfect(honest))
 
 
 def _joined(table: Table, test_table: Table | None) -> Table:
     """The training table, with the test table's rows below it."""
     if test_table is None:
         return table
-    below, there = [], dict.fromkeys(test_table.frame.columns)
+    test_names = dict.fromkeys(test_table.frame.columns)
+    below = []
     for cells in table.frame.get_columns():
-        name = match(cells.name, there)
-        usable = name is not None and cells.name not in table.mixed_columns and name not in test_table.mixed_columns
-        found = cast_to(test_table.frame[name], type_of(cells.dtype)) if name and usable else None
-        below.append(cells.clear(test_table.frame.height) if found is None else found.alias(cells.name))
+        name = match(cells.name, test_names)
+        if name is None or cells.name in table.mixed_columns or name in test_table.mixed_columns:
+            below.append(cells.clear(test_table.frame.height))
+        else:
+            below.append(cast_to(test_table.frame[name], type_of(cells.dtype)).alias(cells.name))
     return replace(table, frame=pl.concat([table.frame, pl.DataFrame(below)], how="vertical_relaxed"))

@@ -1,189 +1,212 @@
-"""From a table and a specification to training and test rows."""
+"""From a table and specifications to training and test rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from statserve.errors import InvalidInput
-from statserve.expressions.evaluation import parsed
 from statserve.methods.base import Method
+from statserve.models import splitting, targets
+from statserve.models.labelled import FLOAT_BYTES, Labelled, labelled
+from statserve.models.roles import Roles
 from statserve.models.specs import TrainingSpec
-from statserve.numerics.arrays import Floats, Ints, Mask
-from statserve.numerics.glm.families import default_family
-from statserve.preprocessing.derived import Derivations, evaluated, operand, with_derived
-from statserve.preprocessing.design import DesignShape
-from statserve.preprocessing.features import choose_features
-from statserve.preprocessing.inputs import Cells, InputColumns
-from statserve.preprocessing.sample import TrainingData
-from statserve.preprocessing.schema import Feature, InputSchema, complete
+from statserve.models.usable_rows import complete_rows, exposures, weighted_rows
+from statserve.numerics.arrays import Ints, Mask
+from statserve.numerics.glm.families import Family
+from statserve.preprocessing.derived import evaluated, operand, with_derived
+from statserve.preprocessing.formula import Formula
+from statserve.preprocessing.inputs import Cells
+from statserve.preprocessing.schema import UNSEEN, InputSchema
 from statserve.preprocessing.schema_learning import learn_schema
-from statserve.preprocessing.screening import unseen_notes
+from statserve.preprocessing.steps.planning import design_shape
+from statserve.preprocessing.training import TrainingData
 from statserve.runtime.control import reserve
 from statserve.runtime.threads import CORES
-from statserve.selection.decisions import cost_matrix
-from statserve.selection.specs import Holdout
-from statserve.selection.tuning import Scorer
+from statserve.selection.scoring import Scorer
+from statserve.selection.specs import CrossValidation
 from statserve.settings import limits
-from statserve.tables.table import Table, find, type_of
-from statserve.values import Label, Note, counted, listed, quoted
+from statserve.tables.table import Table
+from statserve.values import Note, listed
+
+SCORE_COPIES = 6  # of one fit's scores for every row, as they are measured
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """Rows to be scored. `classes` are the model's, then any that only these rows have."""
-
-    values: Floats
-    y: Floats
-    classes: list[Label] | None
+class Candidate(NamedTuple):
+    spec: TrainingSpec
+    method: Method
 
 
 @dataclass(frozen=True)
 class Prepared:
     schema: InputSchema
-    train: TrainingData
+    training: list[TrainingData]  # for each candidate; they share their rows
     rows: Ints  # of the table, that are the training rows
     test: Labelled | None
     scorer: Scorer
+    memory: int  # bytes that the largest fit needs
     notes: list[Note]
+
+    @property
+    def train(self) -> TrainingData:
+        return self.training[0]
 
 
 def prepare(
-    table: Table, spec: TrainingSpec, methods: Sequence[Method], test_table: Table | None = None, hold_out: bool = True
+    table: Table, candidates: Sequence[Candidate], test_table: Table | None = None, *, hold_out: bool = True
 ) -> Prepared:
     """Levels and classes are learned on the training rows alone. Memory is reserved before the matrix is made."""
-    n, given = table.frame.height, {cells.name: cells for cells in table.frame.get_columns()}
-    derivations = Derivations(spec.derived, given)
-    target = find(spec.target, derivations.names)
-    where = parsed(spec.test.where).columns(derivations.names) if spec.test and spec.test.where is not None else []
-    grouping = [find(spec.cv.column, derivations.names)] if spec.cv and spec.cv.column is not None else []
-    features, notes = choose_features(table, spec, derivations, target, where + grouping)
-    used = [*features, target, *where, *grouping]
-    for name in derivations.sources(used):
-        if name in table.mixed_columns:
-            raise InvalidInput("words_among_numbers", table.mixed_columns[name])
-    cells = with_derived(given, derivations, used, n)
-    classify = _classifies(spec, cells[target], methods)
+    specs = [candidate.spec for candidate in candidates]
+    methods = [candidate.method for candidate in candidates]
+    spec = next((each for each in specs if each.transform), specs[0])
+    n = table.frame.height
+    roles = Roles.of(table, specs)
+    cells = with_derived({each.name: each for each in table.frame.get_columns()}, roles.derivations, roles.used, n)
+    classify = targets.is_classification(spec, cells[roles.target], methods)
 
-    needed = used[len(features) :] if spec.missing == "impute" else used
-    keep, dropped = complete(cells, needed, n, "Set missing to drop or impute." if spec.missing == "refuse" else None)
-    held = np.zeros(n, dtype=bool)
-    if spec.test and hold_out and spec.test.dataset is None:
-        held = _held_out(spec.test, cells, where, keep, cells[target] if classify else None)
-    rows = np.flatnonzero(keep & ~held)
+    usable = complete_rows(cells, n, required=roles.required, features=roles.feature_columns, missing=spec.missing)
+    weights = None
+    if roles.weights:
+        weights, usable = weighted_rows(cells[roles.weights], usable)
+    exposure = exposures(cells[roles.exposure], usable.rows) if roles.exposure else None
 
-    schema = learn_schema(
-        cells,
-        derivations,
-        rows,
-        features=features,
-        target=target,
-        classify=classify,
-        missing=spec.missing,
-        averages_gaps=spec.missing == "impute",
-        units=table.units,
+    is_split = spec.test is not None or spec.cv is not None or not all(method.is_fixed for method in methods)
+    compared = roles.derivations.sources([roles.target, *roles.feature_columns])
+    grouping = splitting.group_rows(
+        table.frame,
+        usable.rows,
+        spec.cv or CrossValidation(),
+        cells[roles.grouping] if roles.grouping else None,
+        [cells[name] for name in compared] if is_split else [],
     )
-    n_classes = len(schema.classes or ())
-    costs = cost_matrix(spec.costs, schema.classes or []) if spec.costs is not None else None
-    scorer = Scorer.of(spec.cv, n_classes, costs)
-    reserve(memory_needed(methods, schema.features, n, n_classes))
+    held = np.zeros(len(usable.rows), dtype=bool)
+    if hold_out and test_table is None:
+        held = _held_out(spec, roles, cells, usable.rows, grouping, classify=classify)
+    rows = usable.rows[~held]
 
-    values = schema.values(InputColumns.of_cells(cells, schema.inputs, n))
-    y, classes = schema.targets(cells[target])
-    groups = cells[grouping[0]].rank("dense").gather(rows).to_numpy().astype(np.int64) if grouping else None
-    imputes = spec.missing == "impute"
+    schema = _schema(spec, roles, table, cells, rows, methods, classify=classify)
+    family = targets.family_of(spec, schema, methods)
+    incomplete = _incomplete(schema, cells, rows)
+    formulas = [Formula(schema.features, products, frozenset(incomplete)) for products in roles.formulas]
+    memory = max(memory_needed(method, formula, n, family) for method, formula in zip(methods, formulas, strict=True))
+    reserve(memory)
+
+    whole = Labelled.of_cells(schema, cells, weights, exposure)
+    targets.check_target(roles.target, whole.y, usable.rows, family, takes_log=spec.transform == "log")
+    if spec.missing == "auto" and len(usable.rows) < n:
+        schema = _accepting_levels_left_out(schema, cells, whole, usable.rows)
+    kept = whole.take(rows)
     train = TrainingData(
-        schema.features, values if len(rows) == n else values[rows], y[rows], n_classes, imputes, groups
+        formulas[0],
+        kept.values,
+        kept.y,
+        family,
+        weights=kept.weights,
+        exposure=kept.exposure,
+        groups=None if grouping.groups is None else grouping.groups[~held],
+        clusters=None if grouping.clusters is None else grouping.clusters[~held],
     )
-    notes += dropped + _imputed([name for name in features if imputes and cells[name].has_nulls()])
-    if n_classes == 1:
-        notes.append(Note(code="one_class", message=f"{quoted(target)} has one class, so that is always predicted."))
+    notes = roles.notes + usable.notes + _imputed(incomplete) + grouping.notes
+    notes += targets.target_notes(schema, train.y, family)
+
     test = None
     if held.any():
-        test = _known_classes_first(Labelled(values[held], y[held], classes), n_classes)
-        notes += unseen_notes(schema, test.values)
-    elif test_table is not None and hold_out:
-        test, test_notes = labelled(schema, test_table)
-        notes += [Note(code=note.code, message=f"Test rows: {note.message}") for note in test_notes]
-    if test and test.classes and len(test.classes) > n_classes:
-        message = f"Only the test rows have the class {listed(test.classes[n_classes:])}; each counts as an error."
-        notes.append(Note(code="unseen_classes", message=message))
-    return Prepared(schema, train, rows, test, scorer, notes)
-
-
-def labelled(schema: InputSchema, table: Table) -> tuple[Labelled, list[Note]]:
-    """Fresh rows that carry the target, treated as held-out rows are."""
-    n = table.frame.height
-    cells = schema.cells(table, with_target=True)
-    needed = [*(name for name in schema.inputs if not schema.accepts_gap(name)), schema.target]
-    remedy = "The model was fitted with missing set to refuse." if schema.missing == "refuse" else None
-    keep, notes = complete(cells, needed, n, remedy)
-    values = schema.values(InputColumns.of_cells(cells, schema.inputs, n))
-    y, classes = schema.targets(cells[schema.target])
-    limits().check("max_classes", len(classes or ()), f"classes in {quoted(schema.target)}", "Check that column.")
-    notes += unseen_notes(schema, values if keep.all() else values[keep])
-    rows = Labelled(values, y, classes) if keep.all() else Labelled(values[keep], y[keep], classes)
-    return _known_classes_first(rows, len(schema.classes or ())), notes
-
-
-def memory_needed(methods: Sequence[Method], features: list[Feature], n: int, n_classes: int) -> int:
-    """For the values, a design matrix, its folds' moments, and a fit on each core."""
-    sizes = []
-    for method in methods:
-        method.variants()
-        p = method.encoding.width(features)
-        limits().check("max_columns", p, "encoded columns", "Use fewer features or levels, or a lower degree.")
-        at_once = 1 if method.is_fixed else CORES
-        sizes.append(
-            8 * n * (2 * len(features) + 2 * p + 6 * max(n_classes, 1))
-            + at_once * method.memory(DesignShape(n, p, default_family(n_classes)))
+        test = whole.take(usable.rows[held]).without_absent_classes(schema)
+        notes += _of_test_rows(test.novelty_notes(schema))
+    elif hold_out and test_table is not None:
+        if spec.test and spec.test.dataset == spec.dataset:
+            raise splitting.training_rows_in_test("test.dataset is the training dataset.")
+        test, test_notes = labelled(schema, family, test_table, reserved=memory)
+        test_cells = schema.cells(test_table, with_target=True)
+        is_fresh, copy_notes = splitting.fresh_rows(
+            [cells[name] for name in compared], rows, [test_cells[name] for name in compared], test.rows
         )
-    return max(sizes)
+        test = test.take(is_fresh)
+        notes += _of_test_rows(test_notes) + copy_notes
+    training = [
+        replace(train, formula=formula, transform=each.transform) for each, formula in zip(specs, formulas, strict=True)
+    ]
+    scorer = Scorer.of(family, spec.cv, targets.decision_rule(spec, schema))
+    return Prepared(schema, training, rows, test, scorer, memory, notes)
 
 
-def _known_classes_first(rows: Labelled, n_classes: int) -> Labelled:
-    """Forget any new class that only dropped rows had."""
-    if rows.classes is None or len(rows.classes) == n_classes:
-        return rows
-    kept = np.union1d(np.arange(n_classes), rows.y).astype(np.int64)
-    limits().check("max_classes", len(kept), "classes", "Check the target column.")
-    return Labelled(rows.values, np.searchsorted(kept, rows.y).astype(float), [rows.classes[k] for k in kept])
+def memory_needed(method: Method, formula: Formula, n: int, family: Family) -> int:
+    """For the values, a design matrix, and a fit on each core, with its own copy of both if its steps are refitted."""
+    method.variants()
+    shape = design_shape(formula, method.encoding, n, family)
+    limits().check("max_columns", shape.p, "encoded columns", "Use fewer features or levels, or a lower degree.")
+    row = FLOAT_BYTES * (len(formula.features) + shape.p - shape.indicators)
+    fits_at_once = 1 if method.is_fixed else CORES
+    is_plain = not formula.incomplete and shape.p == len(formula.features)
+    one_fit = method.memory(shape) + (0 if is_plain else n * row)
+    return n * (2 * row + FLOAT_BYTES * SCORE_COPIES * max(family.n_classes, 1)) + fits_at_once * one_fit
 
 
-def _classifies(spec: TrainingSpec, target: pl.Series, methods: Sequence[Method]) -> bool:
-    kind, name = type_of(target.dtype), quoted(target.name)
-    insists = "costs" if spec.costs is not None else next((each.kind for each in methods if each.classes_only), None)
-    if kind == "date":
-        raise InvalidInput("wrong_task", f"The target {name} is a date. It must be a number, a boolean or a category.")
-    if spec.task == "regression" and (insists or kind == "category"):
-        cause = f"{insists} is for classes" if insists else f"the target {name} is a category"
-        raise InvalidInput("wrong_task", f"task is regression, but {cause}. Leave out task.")
-    return spec.task == "classification" or (spec.task is None and (kind != "number" or insists is not None))
+def _held_out(
+    spec: TrainingSpec, roles: Roles, cells: Cells, rows: Ints, grouping: splitting.Grouping, *, classify: bool
+) -> Mask:
+    if spec.test is None:
+        return np.zeros(len(rows), dtype=bool)
+    target = cells[roles.target]
+    where = None
+    if spec.test.where is not None:
+        where = evaluated(spec.test.where, {name: operand(cells[name]) for name in roles.where}, len(target))[rows]
+    classes = target.gather(rows) if classify else None
+    latest = spec.cv is not None and spec.cv.ordered
+    return splitting.held_out_rows(spec.test, grouping, len(rows), where=where, classes=classes, latest=latest)
 
 
-def _held_out(test: Holdout, cells: Cells, where: list[str], keep: Mask, classes: pl.Series | None) -> Mask:
-    held, rows = np.zeros(len(keep), dtype=bool), np.flatnonzero(keep)
-    if test.where is not None:
-        held = keep & (evaluated(test.where, {name: operand(cells[name]) for name in where}, len(keep)) != 0)
-    else:
-        rows = np.random.default_rng(test.seed).permutation(rows)
-        if classes is not None:
-            # Spread each class evenly along the order, with one of its rows at the very end, among the training rows.
-            ranked = pl.DataFrame({"class": classes.gather(rows)})
-            place, size = pl.int_range(pl.len()).over("class"), pl.len().over("class")
-            along = ranked.select(pl.when(place == size - 1).then(1.0).otherwise((place + 0.5) / size)).to_series()
-            rows = rows[np.argsort(along.to_numpy(), kind="stable")]
-        held[rows[: int((test.fraction or 0) * len(rows) + 0.5)]] = True
-    if not 0 < held.sum() < keep.sum():
-        which = "test.fraction" if test.where is None else f"test.where, {quoted(test.where)},"
-        part = "training" if held.any() else "test"
-        raise InvalidInput(
-            "empty_part", f"{which} leaves no {part} rows among {counted(int(keep.sum()), 'row')}. Change it."
-        )
-    return held
+def _schema(
+    spec: TrainingSpec,
+    roles: Roles,
+    table: Table,
+    cells: Cells,
+    rows: Ints,
+    methods: Sequence[Method],
+    *,
+    classify: bool,
+) -> InputSchema:
+    """Under `auto`, a model accepts the gaps of its own table, also where their rows were left out."""
+    inputs = roles.derivations.sources(roles.feature_columns)
+    gaps = [name for name in inputs if spec.missing == "auto" and cells[name].has_nulls() and name != roles.exposure]
+    schema = learn_schema(
+        cells,
+        roles.derivations,
+        rows,
+        features=roles.features,
+        target=roles.target,
+        classify=classify,
+        missing=spec.missing,
+        gaps=gaps,
+        unseen=spec.unseen,
+        exposure=roles.exposure,
+        weights=roles.weights,
+        units=table.units,
+    )
+    return targets.with_positive_last(schema, spec)
+
+
+def _accepting_levels_left_out(schema: InputSchema, cells: Cells, whole: Labelled, usable: Ints) -> InputSchema:
+    """A model should predict the rows that it left out, so a category in which they have new levels accepts those."""
+    left_out = np.delete(whole.rows, usable)
+    features = []
+    for j, feature in enumerate(schema.features):
+        unseen = left_out[whole.values[left_out, j] == UNSEEN] if feature.levels else left_out[:0]
+        has_new_level = len(unseen) and cells[feature.source].gather(unseen).count()
+        features.append(replace(feature, accepts_new_levels=True) if has_new_level else feature)
+    return replace(schema, features=features)
+
+
+def _incomplete(schema: InputSchema, cells: Cells, rows: Ints) -> list[str]:
+    """The features that have gaps in the training rows."""
+    sources = {feature.name: cells[feature.source] for feature in schema.features}
+    return [name for name, column in sources.items() if column.has_nulls() and column.gather(rows).has_nulls()]
 
 
 def _imputed(names: list[str]) -> list[Note]:
-    message = f"Missing values took the training mean, or a level of their own, in {listed(names)}."
+    message = f"Rows with gaps were kept, and being missing has an effect of its own, in {listed(names)}."
     return [Note(code="imputed", message=message)] if names else []
+
+
+def _of_test_rows(notes: list[Note]) -> list[Note]:
+    return [Note(code=note.code, message=f"Test rows: {note.message}") for note in notes]

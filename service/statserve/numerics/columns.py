@@ -1,11 +1,14 @@
 """Building design matrices."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from statserve.numerics.arrays import Floats, Matrix, OutMatrix, Vector, kernel
 from statserve.runtime.threads import blocks, parallel
+
+BLOCK_VALUES = 2**20
 
 
 def side_by_side(columns: Sequence[Floats], out: Floats) -> None:
@@ -17,17 +20,36 @@ def side_by_side(columns: Sequence[Floats], out: Floats) -> None:
     parallel(fill, blocks(len(out), max(2**18 // len(columns), 1024) + 8))
 
 
-def expand(values: Floats, source: Floats, power: Floats, origin: Floats, fill: Floats) -> Floats:
-    """Column j is (v − origin)^power of v = values[:, source], or at power 0 the indicator of v = origin.
+class ColumnSummary(NamedTuple):
+    """Of each column's values that are not NaN; 0 where there are none."""
 
-    A missing number (NaN) counts as `fill`. The indicator of an unseen level (−1) is `fill`.
-    """
-    out = np.empty((len(values), len(source)))
-    if out.size < 2**20:
-        _expand(values, source, power, origin, fill, out)
+    low: Floats
+    high: Floats
+    mean: Floats
+    gaps: Floats  # how many are NaN
+    has_gaps: bool
+
+
+def summarize_columns(values: Floats, weights: Floats | None) -> ColumnSummary:
+    values = np.ascontiguousarray(values)
+    row_weights = np.ones(len(values)) if weights is None else weights
+    pieces = blocks(len(values), BLOCK_VALUES // values.shape[1])
+    parts = np.array(parallel(lambda rows: _summarize(values[rows], row_weights[rows]), pieces))
+    total, weight, gaps = parts[:, 2:].sum(axis=0)
+    known = weight > 0
+    low = np.where(known, parts[:, 0].min(axis=0), 0)
+    high = np.where(known, parts[:, 1].max(axis=0), 0)
+    mean = np.divide(total, weight, out=np.zeros_like(total), where=known).clip(low, high)
+    return ColumnSummary(low, high, mean, gaps, bool(gaps.any()))
+
+
+def powers(values: Floats, recipes: Floats) -> Floats:
+    """Each row (j, power, centre, fill) of `recipes` makes the column (values[:, j] − centre)^power, NaN being fill."""
+    out = np.empty((len(values), len(recipes)))
+    if out.size < BLOCK_VALUES:
+        _powers(values, recipes, out)
     else:
-        pieces = blocks(len(out), 2**20 // len(source))
-        parallel(lambda block: _expand(values[block], source, power, origin, fill, out[block]), pieces)
+        parallel(lambda rows: _powers(values[rows], recipes, out[rows]), blocks(len(out), BLOCK_VALUES // len(recipes)))
     return out
 
 
@@ -40,29 +62,30 @@ def _transpose(columns: Matrix, out: OutMatrix) -> None:
 
 
 @kernel
-def _expand(values: Matrix, source: Vector, power: Vector, origin: Vector, fill: Vector, out: OutMatrix) -> None:
+def _summarize(values: Matrix, weights: Vector) -> Floats:
+    """Each column's least and greatest value, weighted sum, total weight and number of gaps."""
+    summary = np.zeros((5, values.shape[1]))
+    low, high, total, weight, gaps = summary[0], summary[1], summary[2], summary[3], summary[4]
+    for j in range(len(low)):
+        low[j] = np.inf
+        high[j] = -np.inf
     for i in range(len(values)):
-        for j in range(len(source)):
-            value = values[i, int(source[j])]
-            if power[j] == 0:
-                out[i, j] = fill[j] if value < 0 else value == origin[j]
-            else:
-                value = (fill[j] if np.isnan(value) else value) - origin[j]
-                out[i, j] = value if power[j] == 1 else value ** power[j]
+        row_weight = weights[i]
+        for j in range(len(low)):
+            value = values[i, j]
+            known = value == value
+            low[j] = value if value < low[j] else low[j]
+            high[j] = value if value > high[j] else high[j]
+            total[j] += value * row_weight if known else 0.0
+            weight[j] += row_weight if known else 0.0
+            gaps[j] += 0.0 if known else 1.0
+    return summary
 
 
 @kernel
-def known_summary(values: Matrix) -> tuple[Floats, Floats, Floats]:
-    """Each column's least, greatest and mean value, leaving out NaN; 0 if nothing is left."""
-    p = values.shape[1]
-    low, high, origin, total, count = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
+def _powers(values: Matrix, recipes: Matrix, out: OutMatrix) -> None:
     for i in range(len(values)):
-        for j in range(p):
-            value = values[i, j]
-            if not np.isnan(value):
-                if not count[j]:
-                    low[j] = high[j] = origin[j] = value  # sums are taken from here, so an offset costs no digits
-                low[j], high[j] = min(low[j], value), max(high[j], value)
-                total[j] += value - origin[j]
-                count[j] += 1
-    return low, high, origin + total / np.maximum(count, 1)
+        for j in range(len(recipes)):
+            value = values[i, int(recipes[j, 0])]
+            value = (recipes[j, 3] if np.isnan(value) else value) - recipes[j, 2]
+            out[i, j] = value if recipes[j, 1] == 1 else value ** recipes[j, 1]

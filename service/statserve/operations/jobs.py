@@ -11,16 +11,15 @@ from statserve.jobs.batches import Pool, Work
 from statserve.jobs.local import LocalPool
 from statserve.jobs.runner import Runner
 from statserve.jobs.starting import Lane
-from statserve.models.comparing import Comparison, ComparisonSpec
-from statserve.models.fitting import FitSpec
-from statserve.models.preparing import prepare
+from statserve.models.comparing import Comparison
+from statserve.models.comparison_specs import ComparisonSpec
+from statserve.models.fitting import check_fit
+from statserve.models.specs import FitSpec
 from statserve.operations.models import datasets_of, fit, tables_of
 from statserve.operations.service import Service
 from statserve.runtime.control import reserve
 from statserve.runtime.memory import NoMemoryNow
 from statserve.runtime.threads import CORES, give_way, serial
-from statserve.selection.folds import divide
-from statserve.selection.tuning import check
 from statserve.simulation.plan import plan
 from statserve.simulation.running import Simulation
 from statserve.simulation.specs import Resampled, SimulationSpec
@@ -75,9 +74,7 @@ def _submit(service: Service, kind: JobKind, spec: Spec, datasets: list[str], ve
 
 def _check_fit(service: Service, spec: FitSpec) -> None:
     table, test_table = tables_of(service, spec)
-    prepared = prepare(table, spec, [spec.method], test_table)
-    folded = spec.cv is not None or not spec.method.is_fixed
-    check(spec.method, prepared.train, divide(prepared.train, prepared.scorer.cv) if folded else None)
+    check_fit(table, spec, test_table)
 
 
 def _simulation(service: Service, spec: SimulationSpec) -> Work:

@@ -1,12 +1,12 @@
 """Making models: by fitting, or from a file."""
 
 import re
-from typing import Any
 
 from statserve.models import archive
-from statserve.models.fitting import FitSpec, fit_model
-from statserve.models.model import Model, ModelInfo
-from statserve.models.specs import TrainingSpec
+from statserve.models.fitting import fit_model
+from statserve.models.info import ModelInfo
+from statserve.models.model import Model
+from statserve.models.specs import FitSpec, TrainingSpec
 from statserve.operations.service import Service
 from statserve.runtime.control import Cancelled, checkpoint, reserve
 from statserve.storage.aliases import check_name
@@ -31,7 +31,8 @@ def fit(service: Service, spec: FitSpec, job_id: str | None = None, model_id: st
         check_name(spec.alias)
     service.store.require_room()
     table, test_table = tables_of(service, spec)
-    return _commit(service, fit_model(model_id or new_id("m"), table, spec, test_table), spec.alias, job_id)
+    model = fit_model(model_id or new_id("m"), table, spec, test_table)
+    return _commit(service, model, spec.alias, job_id, force=spec.force)
 
 
 def import_model(service: Service, content: bytes, alias: str | None, *, keep_id: bool = False) -> ModelInfo:
@@ -43,13 +44,13 @@ def import_model(service: Service, content: bytes, alias: str | None, *, keep_id
     return _commit(service, model.identified(model.info.id if kept else new_id("m")), alias, None)
 
 
-def _commit(service: Service, model: Model[Any], alias: str | None, job_id: str | None) -> ModelInfo:
+def _commit(service: Service, model: Model, alias: str | None, job_id: str | None, *, force: bool = False) -> ModelInfo:
     """The model, its alias and its job's status are committed together."""
 
     def together() -> None:
         checkpoint()
         if alias is not None:
-            service.aliases.move(alias, model.info)
+            service.aliases.move(alias, model.info, force=force)
         if job_id and not service.jobs.succeed(job_id, model.info.model_dump_json().encode()):
             raise Cancelled
 

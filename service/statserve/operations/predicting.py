@@ -20,7 +20,7 @@ BLOCK_BYTES = 2**25  # of working memory, for the rows that one thread predicts 
 _COPIES_OF_SCORES = 6  # made on the way from scores to probabilities and classes
 
 
-def predict(model: Model[Any], columns: InputColumns, options: PredictOptions) -> Prediction:
+def predict(model: Model, columns: InputColumns, options: PredictOptions) -> Prediction:
     """Many rows go a block at a time, so that only the inputs and the outputs need memory for them all."""
     check_options(model, options)
     if columns.n * row_bytes(model) <= BLOCK_BYTES:
@@ -36,32 +36,32 @@ def predict(model: Model[Any], columns: InputColumns, options: PredictOptions) -
     return prediction
 
 
-def columns_of(model: Model[Any], table: Table) -> InputColumns:
+def columns_of(model: Model, table: Table) -> InputColumns:
     reserve(int(table.frame.estimated_size()) + 2 * 8 * table.frame.height * len(model.schema.inputs))
     return model.schema.columns(table)
 
 
-def screened_values(model: Model[Any], columns: InputColumns, options: PredictOptions) -> tuple[Floats, list[Finding]]:
+def screened_values(model: Model, columns: InputColumns, options: PredictOptions) -> tuple[Floats, list[Finding]]:
     values = model.schema.values(columns)
     average = (options.unseen or model.schema.unseen) == "average"
     return values, model.screen.findings(columns, values, average=average, show_levels=options.show_levels)
 
 
-def n_outputs(model: Model[Any], options: PredictOptions) -> int:
+def n_outputs(model: Model, options: PredictOptions) -> int:
     """The values in the reply for each row."""
     if options.probabilities:
         return 1 + len(model.schema.classes or ())
     return 3 if options.interval else 1
 
 
-def row_bytes(model: Model[Any]) -> int:
+def row_bytes(model: Model) -> int:
     """The working memory for one row."""
     return 8 * (
-        model.schema.row_size + len(model.encoding.terms) + _COPIES_OF_SCORES * len(model.schema.classes or [0])
+        model.schema.row_size + model.pipeline.preprocessor.p + _COPIES_OF_SCORES * len(model.schema.classes or [0])
     )
 
 
-def row_blocks(model: Model[Any], n: int) -> list[slice]:
+def row_blocks(model: Model, n: int) -> list[slice]:
     return blocks(n, BLOCK_BYTES // row_bytes(model))
 
 
@@ -70,9 +70,7 @@ def memory_held(columns: InputColumns, n_outputs: int) -> int:
     return 2 * 8 * columns.n * (len(columns.types) + n_outputs) + CORES * BLOCK_BYTES
 
 
-def _predict_block(
-    model: Model[Any], columns: InputColumns, options: PredictOptions
-) -> tuple[Prediction, list[Finding]]:
+def _predict_block(model: Model, columns: InputColumns, options: PredictOptions) -> tuple[Prediction, list[Finding]]:
     values, findings = screened_values(model, columns, options)
     return predict_values(model, values, options, model.schema.exposures(columns), columns.rows_before), findings
 

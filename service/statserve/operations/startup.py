@@ -9,7 +9,7 @@ import polars as pl
 from filelock import FileLock
 
 from statserve.errors import Conflict, InvalidInput, Problem
-from statserve.models.fitting import FitSpec
+from statserve.models.specs import FitSpec
 from statserve.operations.models import fit, import_model
 from statserve.operations.service import Service
 from statserve.tables.table import Table

@@ -1,6 +1,7 @@
 """Which columns are the features."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -16,44 +17,42 @@ NAMES_LISTED = 100
 
 
 def choose_features(
-    table: Table, spec: ColumnSpec, derivations: Derivations, target: str, dividers: list[str]
+    table: Table,
+    spec: ColumnSpec,
+    derivations: Derivations,
+    target: str,
+    reserved: Mapping[str, str],
+    in_terms: list[str],
 ) -> tuple[list[str], list[Note]]:
-    """Those asked for, or else all that can serve. `dividers` are the columns behind `test` and `cv`."""
+    """Those asked for, or else all that can serve. `reserved` says why other columns have another use."""
     excluded = {find(name, derivations.names) for name in spec.exclude}
     if spec.features is None:
         candidates = [name for name in derivations.names if name != target and name not in excluded]
-        reasons = _reasons_to_leave_out(candidates, table, derivations, target, dividers)
+        reasons = _reasons_to_leave_out(candidates, table, derivations, target, reserved)
     else:
-        candidates = _listed_features(spec.features, derivations, target)
-        used = {*derivations.behind([*candidates, target, *dividers]), *excluded}
+        candidates = list(dict.fromkeys(find(name, derivations.names) for name in spec.features))
+        used = {*derivations.behind([*candidates, target, *reserved, *in_terms]), *excluded}
         reasons = {name: "it is derived but not listed" for name in derivations.expressions if name not in used}
     features = [name for name in candidates if name not in reasons and name not in excluded]
-    notes = _notes(reasons)
-    if not features:
+    notes = _notes({name: reason for name, reason in reasons.items() if name not in in_terms})
+    if not (features or in_terms):
         cause = " ".join(note.message for note in notes) or "The dataset needs another column."
         raise InvalidInput("no_features", f"No column is left to predict {quoted(target)} from. {cause}")
     return features, notes
 
 
-def _listed_features(names: list[str], derivations: Derivations, target: str) -> list[str]:
-    features = list(dict.fromkeys(find(name, derivations.names) for name in names))
-    if target in derivations.behind(features):
-        raise InvalidInput("target_as_feature", f"The target {quoted(target)} cannot be a feature, or be used by one.")
-    return features
-
-
 def _reasons_to_leave_out(
-    candidates: list[str], table: Table, derivations: Derivations, target: str, dividers: list[str]
+    candidates: list[str], table: Table, derivations: Derivations, target: str, reserved: Mapping[str, str]
 ) -> dict[str, str]:
     columns = {cells.name: cells for cells in table.frame.get_columns()}
     revealing = _revealing_columns(target, derivations, list(columns))
-    behind_dividers = set(derivations.behind(dividers))
+    behind_reserved = {name: reason for column, reason in reserved.items() for name in derivations.behind([column])}
     reasons = {}
     for name in candidates:
         if revealing.intersection([name] if name in columns else derivations.behind([name])):
             reasons[name] = "it would give the target away"
-        elif name in behind_dividers:
-            reasons[name] = "it decides the test rows or the folds"
+        elif name in behind_reserved:
+            reasons[name] = behind_reserved[name]
         elif name in columns and (reason := _why_unfit(columns[name], table)):
             reasons[name] = reason
     return reasons

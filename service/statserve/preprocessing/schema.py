@@ -5,7 +5,6 @@ A category's value is its level's index, or −1 for a level that training did n
 A gap in a category is the level "(missing)", which is unseen unless training had it.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,17 +14,16 @@ import polars as pl
 from statserve.errors import InvalidInput
 from statserve.expressions.evaluation import parsed
 from statserve.expressions.functions import Array
-from statserve.numerics.arrays import Floats, Ints, Mask, lazy
+from statserve.numerics.arrays import Floats, Ints, lazy
 from statserve.preprocessing.decoding import PlainDecoder
 from statserve.preprocessing.derived import Derivations, with_derived
-from statserve.preprocessing.inputs import Cells, InputColumns, Text
+from statserve.preprocessing.inputs import InputColumns, Text
 from statserve.preprocessing.specs import Missing
-from statserve.preprocessing.stored import require
 from statserve.runtime.threads import blocks, parallel
 from statserve.tables.table import ColumnType, Table, match
 from statserve.tables.types.casting import as_floats, cast_to
 from statserve.tables.types.units import same_unit
-from statserve.values import Label, Note, counted, listed, quoted
+from statserve.values import Label, listed, quoted, require
 
 MISSING_LEVEL = "(missing)"
 UNSEEN = -1.0
@@ -250,22 +248,6 @@ class InputSchema:
             else:
                 values[:, j] = feature.codes_of_numbers(derived.get(feature.column, values[:, j]))
         return values
-
-
-def complete(cells: Cells, names: Iterable[str], n: int, remedy: str | None) -> tuple[Mask, list[Note]]:
-    """The rows that have a value in each of these columns. With a `remedy`, any other row is refused."""
-    keep = np.ones(n, dtype=bool)
-    gappy = [name for name in dict.fromkeys(names) if cells[name].has_nulls()]
-    for name in gappy:
-        keep &= cells[name].is_not_null().to_numpy()
-        if remedy:
-            detail = f"Column {quoted(name)}, row {keep.argmin() + 1:,}, has no value. {remedy}"
-            raise InvalidInput("missing_value", detail)
-    if not keep.any():
-        remedy = "Leave out such a feature, or impute it; a target cannot be."
-        raise InvalidInput("no_rows", f"Every row lacks a value in {listed(gappy)}. {remedy}")
-    message = f"Left out {counted(n - int(keep.sum()), 'row')} of {n:,} for missing values in {listed(gappy)}."
-    return keep, [Note(code="dropped_rows", message=message)] if gappy else []
 
 
 def check_range(values: Floats, names: list[str], rows_before: int = 0) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from statserve.models.model import ModelInfo
+from statserve.models.info import ModelInfo
 from statserve.reports.templating import figure, percent
 from statserve.reports.verdict import SPOKEN_DIGITS
 from statserve.values import Value

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from statserve.models.model import Model, PathSummary
+from statserve.models.model import Model
+from statserve.models.path_summaries import PathSummary
 from statserve.numerics.arrays import Floats
 from statserve.reports.charts import (
     BLACK,
@@ -23,25 +24,25 @@ from statserve.reports.charts import (
     spans_decades,
     style,
 )
-from statserve.selection.decisions import decide
-from statserve.selection.metrics import auc
 
 CLASSES_SHOWN = 8
 TERMS_NAMED = 8
 _SHAPES = "o^sDvP*X"
 
 
-def fit(model: Model[Any]) -> Chart:
-    inputs, y, schema = _inputs(model), model.plot_sample.input_y, model.schema
+def fit(model: Model) -> Chart:
+    inputs, y, schema = _inputs(model), model.diagnostics.input_y, model.schema
     if inputs.shape[1] == 2:
         xs, ys, values = _surface(inputs, 80)
-        field = Field(xs, ys, model.score(values).values.reshape(len(ys), len(xs)), label=f"predicted {schema.target}")
+        field = Field(
+            xs, ys, model.pipeline.score(values).values.reshape(len(ys), len(xs)), label=f"predicted {schema.target}"
+        )
         rows = Points(inputs[:, 0], inputs[:, 1], colour=BLACK, size=8)
         return Chart(
             "The fitted surface, and the training rows", [Panel(schema.names[0], schema.names[1], [field, rows])]
         )
     xs = _span(inputs[:, 0], 400, 0.01)
-    scores = model.score(xs[:, np.newaxis]).values[:, 0]
+    scores = model.pipeline.score(xs[:, np.newaxis]).values[:, 0]
     if not schema.classes:
         marks: list[Mark] = [
             Points(inputs[:, 0], y, "training rows", GREY),
@@ -54,20 +55,20 @@ def fit(model: Model[Any]) -> Chart:
     return Chart("The fitted probabilities", [Panel(schema.names[0], f"probability of {schema.target}", marks)])
 
 
-def boundary(model: Model[Any]) -> Chart:
+def boundary(model: Model) -> Chart:
     inputs, classes = _inputs(model), model.schema.classes or []
     xs, ys, values = _surface(inputs, 300)
-    decided = decide(model.score(values), model.costs).reshape(len(ys), len(xs))
+    decided = model.decision.decide(model.pipeline.score(values)).reshape(len(ys), len(xs))
     marks: list[Mark] = [Field(xs, ys, decided, [colour(k) for k in range(len(classes))])]
     for k, label in enumerate(classes[:32]):
-        own = inputs[model.plot_sample.input_y == k]
+        own = inputs[model.diagnostics.input_y == k]
         marks.append(Points(own[:, 0], own[:, 1], str(label), colour(k), _SHAPES[(k + k // 8) % 8], 20))
     first, second = model.schema.names
     return Chart(f"Predicted {model.schema.target}, and the training rows", [Panel(first, second, marks)])
 
 
-def cv(model: Model[Any]) -> Chart:
-    legs, folding = model.legs, model.info.metrics.cv
+def cv(model: Model) -> Chart:
+    legs, folding = model.paths, model.info.metrics.cv
     along_degree = all(len(leg.settings) == 1 for leg in legs)
     axis = "degree" if along_degree else _axis(legs[0])
     legs = list(map(_without_flat_end, legs))
@@ -105,8 +106,8 @@ def cv(model: Model[Any]) -> Chart:
     return Chart("Choosing the complexity", [panel])
 
 
-def path(model: Model[Any]) -> Chart:
-    leg = _without_flat_end(next(leg for leg in model.legs if leg.chosen is not None))
+def path(model: Model) -> Chart:
+    leg = _without_flat_end(model.chosen_path)
     axis = _axis(leg)
     x = [_position(setting, axis) for setting in leg.settings]
     scaled = _scaled(leg)
@@ -124,50 +125,42 @@ def path(model: Model[Any]) -> Chart:
     return Chart("The coefficient path", panels)
 
 
-def residuals(model: Model[Any]) -> Chart:
-    plot_sample, target = model.plot_sample, model.schema.target
-    predicted = plot_sample.scores[:, 0]
-    marks: list[Mark] = [Rule("horizontal", 0, colour=BLACK), Points(predicted, plot_sample.y - predicted)]
+def residuals(model: Model) -> Chart:
+    diagnostics, target = model.diagnostics, model.schema.target
+    predicted = diagnostics.predictions
+    marks: list[Mark] = [Rule("horizontal", 0, colour=BLACK), Points(predicted, diagnostics.y - predicted)]
     return Chart(
-        f"Residuals of the {plot_sample.part} rows", [Panel(f"predicted {target}", "observed − predicted", marks)]
+        f"Residuals of the {diagnostics.part} rows", [Panel(f"predicted {target}", "observed − predicted", marks)]
     )
 
 
-def roc(model: Model[Any]) -> Chart:
+def roc(model: Model) -> Chart:
     marks: list[Mark] = [Line([0, 1], [0, 1], colour=GREY, style=":", width=1)]
-    for k, label in _classes(model):
-        scores, positive = model.plot_sample.scores[:, k], model.plot_sample.y == k
-        if (area := auc(scores, positive)) is not None:
-            cuts = np.append(np.inf, np.unique(scores)[::-1])
-            false, true = (
-                1 - np.searchsorted(np.sort(scores[side]), cuts) / side.sum() for side in (~positive, positive)
-            )
-            marks.append(Line(false, true, f"{label[:36]} (AUC {area:.3f})", colour(k)))
+    labels = dict(_classes(model))
+    for curves in model.diagnostics.curves:
+        area = "" if curves.auc is None else f" (AUC {curves.auc:.3f})"
+        marks.append(Line(curves.roc[0], curves.roc[1], f"{labels.get(curves.k, '')[:36]}{area}", colour(curves.k)))
     return Chart(
-        f"ROC of the {model.plot_sample.part} rows", [Panel("false positive rate", "true positive rate", marks)]
+        f"ROC of the {model.diagnostics.part} rows", [Panel("false positive rate", "true positive rate", marks)]
     )
 
 
-def calibration(model: Model[Any]) -> Chart:
+def calibration(model: Model) -> Chart:
     marks: list[Mark] = [Line([0, 1], [0, 1], "perfect", GREY, ":", 1)]
-    for k, label in _classes(model):
-        scores, positive = model.plot_sample.scores[:, k], model.plot_sample.y == k
-        n_bins = int(np.clip(len(scores) // 12, 2, 10))
-        bins = np.unique(np.minimum(scores * n_bins, n_bins - 1).astype(int), return_inverse=True)[1]
-        counts = np.bincount(bins)
-        marks.append(
-            Line(np.bincount(bins, scores) / counts, np.bincount(bins, positive) / counts, label, colour(k), dots=True)
-        )
+    labels = dict(_classes(model))
+    for curves in model.diagnostics.curves:
+        predicted, observed, _ = curves.calibration
+        marks.append(Line(predicted, observed, labels.get(curves.k, ""), colour(curves.k), dots=True))
     panel = Panel("predicted probability", "observed share", marks)
-    return Chart(f"Calibration on the {model.plot_sample.part} rows", [panel])
+    return Chart(f"Calibration on the {model.diagnostics.part} rows", [panel])
 
 
-_CHARTS: dict[str, Callable[[Model[Any]], Chart]] = {
+_CHARTS: dict[str, Callable[[Model], Chart]] = {
     chart.__name__: chart for chart in (fit, boundary, cv, path, residuals, roc, calibration)
 }
 
 
-def model_chart(model: Model[Any], name: str) -> Chart:
+def model_chart(model: Model, name: str) -> Chart:
     return replace(_CHARTS[name](model), subject=f"{model.info.method['kind']}, predicting {model.info.target}")
 
 
@@ -195,7 +188,7 @@ def _without_flat_end(leg: PathSummary) -> PathSummary:
     )
 
 
-def _classes(model: Model[Any]) -> list[tuple[int, str]]:
+def _classes(model: Model) -> list[tuple[int, str]]:
     """Of two, only the second."""
     classes = list(enumerate(map(str, model.schema.classes or ())))
     return classes[1:] if len(classes) == 2 else classes[:CLASSES_SHOWN]
@@ -210,9 +203,9 @@ def _position(setting: dict[str, Any], axis: str) -> float:
     return float(value) if isinstance(value, int | float) else 1.0
 
 
-def _inputs(model: Model[Any]) -> Floats:
-    assert model.plot_sample.inputs is not None
-    return model.plot_sample.inputs
+def _inputs(model: Model) -> Floats:
+    assert model.diagnostics.inputs is not None
+    return model.diagnostics.inputs
 
 
 def _span(values: Floats, count: int, margin: float) -> Floats:

@@ -15,7 +15,7 @@ Drawn = list[tuple[Chart, bytes]]
 _templates = environment()
 
 
-def model_page(model: Model[Any], dataset: DatasetInfo | None, plots: Drawn) -> str:
+def model_page(model: Model, dataset: DatasetInfo | None, plots: Drawn) -> str:
     """`plots` are in the order of the model's own list."""
     pictures = [_embedded(name, svg) for name, (_, svg) in zip(model.info.plots, plots, strict=True)]
     return _templates.get_template("model_report.html").render(view=ModelView(model, dataset, pictures))

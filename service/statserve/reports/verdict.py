@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from statserve.models.model import ModelInfo
+from statserve.models.info import ModelInfo
 from statserve.reports.templating import figure, percent
 from statserve.selection.metrics import ClassMetrics, Metrics
 from statserve.values import counted

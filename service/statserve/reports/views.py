@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from statserve.models.model import Model, ModelInfo
+from statserve.models.info import ModelInfo
+from statserve.models.model import Model
 from statserve.reports.cards import model_title
 from statserve.reports.sheets import result_frame
 from statserve.reports.templating import Picture, Row, with_errors
@@ -24,7 +25,7 @@ _TUNING_PLOTS = ("cv", "path")
 class ModelView:
     """`dataset` is None once it has been deleted."""
 
-    model: Model[Any]
+    model: Model
     dataset: DatasetInfo | None
     pictures: Sequence[Picture]
 

@@ -1,109 +1,134 @@
-"""Dividing a sample for cross-validation."""
+"""Dividing training rows for cross-validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.methods.paths import Path
 from statserve.numerics.arrays import Floats, Ints, Mask, lazy
-from statserve.preprocessing.design import Design, FoldDesigns
-from statserve.preprocessing.encoding import Encoding, Preprocessor
-from statserve.preprocessing.sample import TrainingData
+from statserve.preprocessing.training import TrainingData
 from statserve.selection.specs import CrossValidation
 from statserve.values import counted, quoted
+
+DEFAULT_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Units:
+    """What a split never parts: groups of rows, or else single rows."""
+
+    of_row: Ints
+    count: int
+
+    @classmethod
+    def of(cls, n: int, groups: Ints | None) -> Self:
+        if groups is None:
+            return cls(np.arange(n), n)
+        labels, of_row = np.unique(groups, return_inverse=True)
+        return cls(of_row, len(labels))
+
+    @lazy
+    def sizes(self) -> Ints:
+        return np.bincount(self.of_row)
+
+    def strata(self, classes: Floats) -> Ints:
+        """Each unit's rarest class. Spreading units by it spreads a rare class."""
+        labels = classes.astype(np.int64)
+        by_rarity = np.argsort(np.bincount(labels), kind="stable")
+        rarest = np.full(self.count, len(by_rarity))
+        np.minimum.at(rarest, self.of_row, np.argsort(by_rarity)[labels])
+        return np.asarray(by_rarity[rarest])
 
 
 @dataclass(frozen=True)
 class Folds:
-    """Each row's fold. Ordered folds train on the folds before them, so the first is never held out."""
+    """Each row's fold, and those that are `held_out` in turn. An ordered fold trains on the folds before it."""
 
     of_row: Ints
-    ordered: bool
+    held_out: range
+    ordered: bool = False
 
     @lazy
     def sizes(self) -> Ints:
         return np.bincount(self.of_row)
 
     @lazy
-    def held_out(self) -> range:
-        return range(int(self.ordered), len(self.sizes))
+    def _rows_by_fold(self) -> Ints:
+        return np.argsort(self.of_row.astype(np.min_scalar_type(len(self.sizes))), kind="stable")
+
+    @lazy
+    def _starts(self) -> Ints:
+        return np.append(0, self.sizes.cumsum())
+
+    @property
+    def scored_rows(self) -> Ints:
+        """The rows that are held out, fold by fold."""
+        return self._rows_by_fold[self._starts[self.held_out.start] : self._starts[self.held_out.stop]]
 
     @property
     def smallest_training(self) -> int:
         return int(self.sizes[0] if self.ordered else len(self.of_row) - self.sizes.max())
 
+    def rows(self, fold: int) -> Ints:
+        return self._rows_by_fold[self._starts[fold] : self._starts[fold + 1]]
+
     def training(self, fold: int) -> Mask:
         return np.asarray(self.of_row < fold if self.ordered else self.of_row != fold)
 
-    def rows(self, fold: int) -> Ints:
-        return np.flatnonzero(self.of_row == fold)
+    def not_training(self, fold: int) -> Ints:
+        return self._rows_by_fold[self._starts[fold] :] if self.ordered else self.rows(fold)
 
 
-def divide(sample: TrainingData, cv: CrossValidation) -> Folds:
-    """The units that are dealt into folds are the sample's groups, or else its rows."""
-    groups = None if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
-    units = len(sample) if groups is None else int(groups.max()) + 1
-    most = units - cv.ordered
-    count = most if cv.folds == "loo" or (cv.column and not cv.folds) else cv.folds or min(10, most)
-    if not 2 - cv.ordered <= count <= most:
-        have = f"{counted(units, 'value')} of {quoted(cv.column)}" if cv.column else counted(units, "training row")
-        remedy = "Ask for fewer folds." if most > 1 else "Fix the complexity with a number, and leave out cv."
-        raise InvalidInput(
-            "too_few_rows", f"Cross-validation in {max(count, 2):,} folds needs more than {have}. {remedy}"
-        )
+def divide(data: TrainingData, cv: CrossValidation, *, default: int = DEFAULT_FOLDS, window: int = 0) -> Folds:
+    """`default` is the number of folds if `cv` has none, and `window` the rows that ordered folds want to start on."""
+    units = Units.of(len(data), data.groups)
+    most = units.count - 1 if cv.ordered else units.count
+    count = _fold_count(cv, most, default)
+    if not (1 if cv.ordered else 2) <= count <= most:
+        raise _too_few(cv, units, count, most)
     if cv.ordered:
-        of_unit = np.maximum(count - np.arange(units)[::-1] // (units // (count + 1)), 0)
-    else:
-        order = np.random.default_rng(cv.seed).permutation(units)
-        if sample.n_classes and groups is None:
-            order = order[np.argsort(sample.y[order], kind="stable")]
-        of_unit = np.empty(units, dtype=np.int64)
-        of_unit[order] = np.arange(units) % count
-    return Folds(of_unit if groups is None else of_unit[groups], cv.ordered)
+        return _expanding(units, count, window, exact=isinstance(cv.folds, int))
+    order = np.random.default_rng(cv.seed).permutation(units.count)
+    if data.n_classes:
+        order = order[np.argsort(units.strata(data.y)[order], kind="stable")]
+    of_unit = np.empty(units.count, dtype=np.int64)
+    of_unit[order] = np.arange(units.count) % count
+    return Folds(of_unit[units.of_row], range(count))
 
 
-class Split:
-    """The design of each training part, exactly as if it were fitted by hand.
+def divide_part(data: TrainingData, cv: CrossValidation, *, default: int = DEFAULT_FOLDS, window: int = 0) -> Folds:
+    """For tuning within a training part, which may have too few groups for the folds that the whole had."""
+    n_groups = Units.of(len(data), data.groups).count
+    if n_groups < 2:
+        return divide(replace(data, groups=None), CrossValidation(seed=cv.seed, ordered=cv.ordered), window=window)
+    if isinstance(cv.folds, int) and cv.folds > n_groups - cv.ordered:
+        cv = cv.model_copy(update={"folds": "loo"})
+    return divide(data, cv, default=default, window=window)
 
-    Where a part would learn the same encoding as the whole, it shares the whole's matrix. For a method that
-    works from `moments`, those of a few cells of folds are found once, and pooled into each part's.
-    """
 
-    def __init__(self, sample: TrainingData, folds: Folds, layout: Encoding, from_moments: bool) -> None:
-        self.sample, self.folds, self._layout = sample, folds, layout
-        self.preprocessor, design = sample.preprocessed(layout)
-        self._unshared = self._folds_that_learn_otherwise()
-        pools = from_moments and len(self._unshared) < len(folds.held_out)
-        self._designs = FoldDesigns(design, folds.of_row, ordered=folds.ordered, from_moments=pools)
-        self.whole = self._designs.whole
+def _fold_count(cv: CrossValidation, most: int, default: int) -> int:
+    one_fold_per_group = cv.column is not None and cv.folds is None
+    if cv.folds == "loo" or one_fold_per_group:
+        return most
+    return cv.folds or min(default, most)
 
-    def training(self, fold: int) -> tuple[Preprocessor, Design]:
-        if fold in self._unshared:
-            return self.sample.take(self.folds.training(fold)).preprocessed(self._layout)
-        return self.preprocessor, self._designs.training(fold)
 
-    def squared_errors(self, fold: int, path: Path) -> Floats | None:
-        """Summed over the fold's rows at each grid point, where its moments give them without the rows."""
-        return None if fold in self._unshared else self._designs.squared_errors(fold, path)
+def _expanding(units: Units, count: int, window: int, *, exact: bool) -> Folds:
+    """As scikit-learn's TimeSeriesSplit, unless its first window would be smaller than wanted."""
+    wanted_rows = min(window, len(units.of_row) // 2)
+    first_window = min(int(units.sizes.cumsum().searchsorted(wanted_rows)) + 1, units.count - 1)
+    if not exact:
+        count = min(count, units.count - first_window)
+    fold_size = max(min(units.count // (count + 1), (units.count - first_window) // count), 1)
+    from_the_end = np.arange(units.count)[::-1]
+    of_unit = np.maximum(count - from_the_end // fold_size, 0)
+    return Folds(of_unit[units.of_row], range(1, count + 1), ordered=True)
 
-    @property
-    def shares_encoding(self) -> bool:
-        return not self._unshared
 
-    def _folds_that_learn_otherwise(self) -> set[int]:
-        """All, if there are means to impute; otherwise those whose training part lacks a level."""
-        sample, folds = self.sample, self.folds
-        if sample.imputes and np.isnan(sample.values).any():
-            return set(folds.held_out)
-        unshared: set[int] = set()
-        for j, feature in enumerate(sample.features):
-            if feature.levels:
-                codes = sample.values[:, j].astype(np.int64)
-                first, last = np.full(len(feature.levels), len(folds.sizes)), np.full(len(feature.levels), -1)
-                np.minimum.at(first, codes, folds.of_row)
-                np.maximum.at(last, codes, folds.of_row)
-                unshared.update(
-                    range(1, first[last >= 0].max() + 1) if folds.ordered else first[first == last].tolist()
-                )
-        return unshared
+def _too_few(cv: CrossValidation, units: Units, count: int, most: int) -> InvalidInput:
+    have = counted(units.count, "training row" if units.count == len(units.of_row) else "distinct training row")
+    if cv.column is not None:
+        have = f"{counted(units.count, 'value')} of {quoted(cv.column)}"
+    remedy = "Ask for fewer folds." if most > 1 else "Fix the complexity with a number, and leave out cv."
+    return InvalidInput("too_few_rows", f"Cross-validation in {max(count, 2):,} folds needs more than {have}. {remedy}")

@@ -6,17 +6,22 @@ from pydantic import Field, model_validator
 
 from statserve.values import Seed, Spec
 
-Metric = Literal["mse", "brier", "cost", "error_rate", "log_loss"]
+Metric = Literal["mse", "deviance", "brier", "cost", "error_rate", "log_loss"]
 
 
 class Holdout(Spec):
     """Rows that take no part in fitting or tuning. Give one of `fraction`, `where` and `dataset`."""
 
-    fraction: float | None = Field(None, gt=0, lt=1, description="A random share, stratified for classes.")
+    fraction: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="A random share, stratified for classes: whole groups of `cv.column`, the latest if `cv.ordered`.",
+    )
     seed: Seed = 0
     where: str | None = Field(None, description="An expression that is true in the test rows.")
     dataset: str | None = Field(None, description="Another dataset with the same columns.")
-    refit: bool = Field(False, description="Score the test rows first, then fit again on all rows.")
+    refit: bool = Field(default=False, description="Score the test rows first, then fit again on all rows.")
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -33,6 +38,8 @@ class CrossValidation(Spec):
     )
     seed: Seed = 0
     column: str | None = Field(None, description="Rows with one value of it stay in one fold.")
-    ordered: bool = Field(False, description="Train on earlier rows only, or on lesser values of `column`.")
-    metric: Metric | None = Field(None, description="Default: `mse`; for classes `brier`, or `cost` with costs.")
+    ordered: bool = Field(default=False, description="Train on earlier rows only, or on lesser values of `column`.")
+    metric: Metric | None = Field(
+        None, description="Default: `mse`; `deviance` with a `family`; for classes `brier`, or `cost` with costs."
+    )
     rule: Literal["min", "1se"] = Field("min", description="`1se`: the simplest within a standard error of the best.")

@@ -1,116 +1,114 @@
-"""Cross-validation, written once for every method. It serves fits, comparisons and replicates."""
+"""A method's complexity: as it was given, or chosen by cross-validation. It serves fits, comparisons and replicates."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from statserve.errors import InvalidInput
 from statserve.methods.base import Method
-from statserve.methods.paths import Scores, stacked
-from statserve.numerics.arrays import Floats, Ints
-from statserve.preprocessing.design import Design, DesignShape
-from statserve.preprocessing.sample import TrainingData
-from statserve.runtime.threads import blocks, parallel
-from statserve.selection.folds import Folds, Split, divide
-from statserve.selection.metrics import losses
-from statserve.selection.specs import CrossValidation, Metric
+from statserve.numerics.arrays import Floats
+from statserve.preprocessing.steps.planning import design_shape
+from statserve.preprocessing.training import TrainingData
+from statserve.selection.cross_validation import CvLosses, out_of_fold
+from statserve.selection.folds import Folds, divide, divide_part
+from statserve.selection.pipeline import Pipeline, Preprocessed
+from statserve.selection.scoring import ScoredRows, Scorer
+from statserve.selection.splits import Split
 from statserve.settings import limits
 
 KEPT_SCORES = 2**22  # up to this many held-out scores are kept; beyond it, the chosen point's are found again
+TIE = 1e-12
+FLAT = 1e-7  # a curve that changes less than this, relatively, around its minimum is not followed further
+ROWS_PER_COLUMN = 2  # that the first window of ordered folds wants; a search wants twice as many
+FEWEST_ROWS_TO_SEARCH = 40
 
 
-@dataclass(frozen=True)
-class Scorer:
-    """How fits are compared."""
-
-    cv: CrossValidation
-    metric: Metric
-    costs: Floats | None = None
-
-    @staticmethod
-    def of(cv: CrossValidation | None, n_classes: int, costs: Floats | None = None) -> "Scorer":
-        cv = cv or CrossValidation()
-        metric = cv.metric or ("mse" if not n_classes else "brier" if costs is None else "cost")
-        if (metric == "mse") != (not n_classes):
-            allowed = "brier, cost, error_rate or log_loss" if n_classes else "mse"
-            raise InvalidInput("wrong_metric", f"cv.metric is {metric}, but this target needs {allowed}.")
-        return Scorer(cv, metric, costs)
-
-    def losses(self, scores: Scores, y: Floats) -> Floats:
-        return losses(self.metric, scores, y, self.costs)
-
-
-@dataclass(frozen=True)
-class Curve:
-    """One variant's summed losses (folds × grid), and how many rows each fold held out."""
+class Curve(NamedTuple):
+    """One variant of a method along its grid, with its errors if it was cross-validated."""
 
     method: Method
     grid: Floats
-    sums: Floats
-    counts: Ints
-    scores: Scores | None
-    separated: int = 0
-
-    @property
-    def errors(self) -> Floats:
-        return np.asarray(self.sums.sum(axis=0) / self.counts.sum())
-
-    @property
-    def standard_errors(self) -> Floats:
-        if len(self.counts) < 2:
-            return np.full(len(self.grid), np.nan)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.asarray((self.sums / self.counts[:, np.newaxis]).std(axis=0, ddof=1) / np.sqrt(len(self.counts)))
+    losses: CvLosses | None = None
 
 
 @dataclass(frozen=True)
-class Tuning:
+class Selection:
+    """Point `index` of the `chosen` curve, to be fitted on `rows`."""
+
     curves: list[Curve]
-    curve: Curve
+    chosen: Curve
     index: int
-    split: Split
-    scorer: Scorer
+    rows: Preprocessed
+    split: Split | None = None
 
-    def held_out(self) -> tuple[Scores, Floats]:
-        """The chosen point's out-of-fold scores, with the targets of their rows."""
-        curve, folds = self.curve, self.split.folds
-        if curve.scores is not None:
-            scores = curve.scores.at(self.index)
-        else:
-            chosen = curve.grid[self.index : self.index + 1]
-            scores = cross_validate(curve.method, self.split, chosen, self.scorer, keep=True).scores or Scores(chosen)
-        rows = np.argsort(folds.of_row, kind="stable")[-len(scores.values) :]
-        return scores, self.split.sample.y[rows]
+    @property
+    def method(self) -> Method:
+        return self.chosen.method
+
+    @property
+    def value(self) -> float:
+        return float(self.chosen.grid[self.index])
+
+    def fit(self) -> Pipeline:
+        return self.rows.fit(self.method, np.array([self.value]))
+
+    def held_out(self) -> ScoredRows | None:
+        """The chosen point's out-of-fold scores, if it was cross-validated."""
+        if self.split is None or self.chosen.losses is None:
+            return None
+        if self.chosen.losses.scores is None:
+            return held_out_scores(self.split, self.value)
+        return out_of_fold(self.chosen.losses.scores.at(self.index), self.split.data, self.split.folds)
 
 
-def tune(method: Method, sample: TrainingData, scorer: Scorer) -> Tuning:
-    """Cross-validate every variant and grid point on the same folds, and choose one."""
-    folds = divide(sample, scorer.cv)
+def select(method: Method, data: TrainingData, scorer: Scorer, folds: Folds | None) -> Selection:
+    """With `folds`, cross-validate every variant and grid point on them, and choose one."""
+    check_feasible(method, data, folds)
+    if folds is None:
+        curve = Curve(method, np.array(method.values, dtype=float))
+        return Selection([curve], curve, 0, Preprocessed.of(data, method.encoding))
     variants = sorted(method.variants(), key=lambda variant: variant.encoding.degree)
-    check(method, sample, folds)
-    curves = []
+    searches = []
     for variant in variants:
-        split = Split(sample, folds, variant.encoding, variant.from_moments)
-        curves.append(_curve(variant, split, scorer, share=len(variants)))
-    errors = np.nan_to_num(np.concatenate([curve.errors for curve in curves]), nan=np.inf)
-    best = int(errors.argmin())
-    slack = np.concatenate([curve.standard_errors for curve in curves])[best] if scorer.cv.rule == "1se" else 0
-    index = int(np.argmax(errors <= errors[best] * (1 + 1e-12) + np.nan_to_num(slack)))
-    for curve in curves:
-        if index < len(curve.grid):
-            break
-        index -= len(curve.grid)
-    if curve is not curves[-1]:
-        split = Split(sample, folds, curve.method.encoding, curve.method.from_moments)
-    return Tuning(curves, curve, index, split, scorer)
+        split = Split(variant, data, folds, scorer)
+        searches.append(_search(split, kept_scores=KEPT_SCORES // len(variants)))
+    curves = [Curve(variant, grid, losses) for variant, (grid, losses) in zip(variants, searches, strict=True)]
+    points = [(curve, index) for curve in curves for index in range(len(curve.grid))]
+    chosen, index = points[_simplest_good_enough([losses for _, losses in searches], scorer)]
+    if chosen is not curves[-1]:
+        split = Split(chosen.method, data, folds, scorer)
+    return Selection(curves, chosen, index, split.whole, split)
 
 
-def check(method: Method, sample: TrainingData, folds: Folds | None) -> None:
+def folds_for(
+    method: Method, data: TrainingData, scorer: Scorer, *, asked: bool = False, nested: bool = False
+) -> Folds | None:
+    """None for a fixed method, unless cross-validation was `asked` for. `nested` data are a fold's training part."""
+    if method.is_fixed and not asked:
+        return None
+    window = first_window(method, data) if scorer.cv.ordered else 0
+    return (divide_part if nested else divide)(data, scorer.cv, default=method.default_folds, window=window)
+
+
+def first_window(method: Method, data: TrainingData) -> int:
+    """How many rows the first of ordered folds should train on, for the method to show what it can do."""
+    rows = ROWS_PER_COLUMN * (design_shape(data.formula, method.encoding, len(data), data.family).p + 1)
+    return rows if method.is_fixed else max(2 * rows, FEWEST_ROWS_TO_SEARCH)
+
+
+def held_out_scores(split: Split, value: float) -> ScoredRows:
+    scores = split.cross_validate(np.array([value]), keep_scores=True).scores
+    assert scores is not None
+    return out_of_fold(scores, split.data, split.folds)
+
+
+def check_feasible(method: Method, data: TrainingData, folds: Folds | None) -> None:
     """Refuse a complexity that the smallest training part cannot bear, or too many fits."""
-    n = folds.smallest_training if folds else len(sample)
+    n = folds.smallest_training if folds else len(data)
     variants = method.variants()
     for variant in variants:
-        p = variant.encoding.width(sample.features)
+        p = design_shape(data.formula, variant.encoding, n, data.family).p
         for value in [*variant.values] if variant.values else [None]:
             if reason := variant.why_infeasible(value, n, p):
                 where = " in the smallest training part of the cross-validation" if folds else ""
@@ -119,58 +117,38 @@ def check(method: Method, sample: TrainingData, folds: Folds | None) -> None:
     limits().check("max_fits", fits, "fits, counting folds", "Use fewer folds.")
 
 
-def settle(method: Method, sample: TrainingData, scorer: Scorer) -> tuple[Method, float, Design]:
-    """The variant and complexity to fit on the sample, with its design: as given, or tuned."""
-    if method.is_fixed:
-        return method, (method.values or [0.0])[0], sample.design(method.encoding)
-    tuning = tune(method, sample, scorer)
-    return tuning.curve.method, float(tuning.curve.grid[tuning.index]), tuning.split.whole
-
-
-def _curve(method: Method, split: Split, scorer: Scorer, share: int) -> Curve:
-    smallest, whole = split.folds.smallest_training, split.whole
-    grid = method.simplest_first(method.values or method.automatic_grid(whole, smallest))
-    keep = whole.n * len(grid) * max(whole.family.n_classes, 1) * share <= KEPT_SCORES
-    curve = cross_validate(method, split, grid, scorer, keep)
+def _search(split: Split, kept_scores: int) -> tuple[Floats, CvLosses]:
+    """An automatic grid goes on while its minimum lies near an edge, and the curve is not yet flat."""
+    method = split.method
+    design = split.whole.design
+    smallest = split.folds.smallest_training
+    grid = method.simplest_first(method.values or method.automatic_grid(design, smallest))
+    n_scores = design.n * len(grid) * max(design.family.n_classes, 1)
+    losses = split.cross_validate(grid, keep_scores=len(grid) == 1 or n_scores <= kept_scores)
     while method.values is None:
-        errors = curve.errors
+        errors = _comparable(losses.errors)
         best = int(errors.argmin())
-        flat = np.ptp(errors[max(best - 2, 0) : best + 3]) <= 1e-7 * errors[best]
-        more = method.simplest_first(method.extend_grid(whole, smallest, curve.grid, best))
-        if flat or not len(more):
+        if errors[max(best - 2, 0) : best + 3].max() <= (1 + FLAT) * errors[best]:
             break
-        grid = method.simplest_first(np.concatenate([curve.grid, more]))
-        extra = cross_validate(method, split, more, scorer, keep=False)
-        sums = np.hstack([curve.sums, extra.sums] if grid[0] == curve.grid[0] else [extra.sums, curve.sums])
-        curve = Curve(method, grid, sums, curve.counts, None)
-    return curve
+        further = method.simplest_first(method.extend_grid(design, smallest, grid, best))
+        if not len(further):
+            break
+        further_losses = split.cross_validate(further, keep_scores=False)
+        extended = method.simplest_first(np.concatenate([grid, further]))
+        losses = losses.joined(further_losses) if extended[0] == grid[0] else further_losses.joined(losses)
+        grid = extended
+    return grid, losses
 
 
-def cross_validate(method: Method, split: Split, grid: Floats, scorer: Scorer, keep: bool) -> Curve:
-    sample, folds = split.sample, split.folds
-    counts = folds.sizes[folds.held_out.start :]
-    if len(counts) == len(sample) and split.shares_encoding and (scores := method.leave_one_out(split.whole, grid)):
-        order = np.argsort(folds.of_row)
-        return Curve(method, grid, scorer.losses(scores, sample.y)[order], counts, Scores(scores.values[order]))
-
-    def of_fold(fold: int) -> tuple[Floats, list[Scores], bool]:
-        preprocessor, train = split.training(fold)
-        path = method.fit(train, grid)
-        if not keep and (sums := split.squared_errors(fold, path)) is not None:
-            return sums, [], False
-        rows, sums, kept = folds.rows(fold), np.zeros(len(grid)), []
-        for block in score_blocks(len(rows), train.p, len(grid), sample.n_classes):
-            scores = path.predict(preprocessor.design(sample.values[rows[block]]))
-            sums += scorer.losses(scores, sample.y[rows[block]]).sum(axis=0)
-            kept += [scores] * keep
-        return sums, kept, path.separated
-
-    heavy = method.effort(DesignShape(split.whole.n, split.whole.p, sample.family), int(counts[0])) > 2e-3
-    sums, kept, separated = zip(*parallel(of_fold, folds.held_out, heavy), strict=True)
-    scores = stacked([block for fold in kept for block in fold]) if keep else None
-    return Curve(method, grid, np.array(sums), counts, scores, sum(separated))
+def _simplest_good_enough(curves: list[CvLosses], scorer: Scorer) -> int:
+    """Its place among all the curves' points."""
+    errors = _comparable(np.concatenate([losses.errors for losses in curves]))
+    best = int(errors.argmin())
+    slack = 0.0
+    if scorer.cv.rule == "1se":
+        slack = np.nan_to_num(np.concatenate([losses.standard_errors for losses in curves])[best])
+    return int(np.argmax(errors <= errors[best] * (1 + TIE) + slack))
 
 
-def score_blocks(n: int, p: int, points: int, n_classes: int) -> list[slice]:
-    """Blocks of rows whose design and scores each take a few megabytes."""
-    return blocks(n, max(min(2**20 // p, 2**18 // (points * max(n_classes, 1))), 64))
+def _comparable(errors: Floats) -> Floats:
+    return np.where(np.isnan(errors), np.inf, errors)

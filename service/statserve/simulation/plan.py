@@ -7,19 +7,19 @@ from math import ceil
 
 from statserve.errors import InvalidInput
 from statserve.methods.base import Method
-from statserve.models.preparing import prepare
+from statserve.models.preparing import Candidate, prepare
 from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import lazy
 from statserve.numerics.glm.families import default_family
-from statserve.preprocessing.design import DesignShape
-from statserve.preprocessing.sample import TrainingData
-from statserve.preprocessing.schema import Feature
+from statserve.preprocessing.formula import Formula
+from statserve.preprocessing.steps.planning import design_shape
+from statserve.preprocessing.training import TrainingData
 from statserve.runtime.control import checkpoint
-from statserve.selection.tuning import Scorer
+from statserve.selection.scoring import Scorer
 from statserve.settings import limits
 from statserve.simulation.populations import SyntheticPopulation
 from statserve.simulation.replicates import Sweep
-from statserve.simulation.samplers import BootstrapSampler, Sampler, Scenario, SyntheticSampler, features_of, n_points
+from statserve.simulation.samplers import BootstrapSampler, Sampler, Scenario, SyntheticSampler, formula_of, n_points
 from statserve.simulation.specs import Resampled, SimulationSpec
 from statserve.tables.table import Table
 from statserve.values import Label, Note, as_list
@@ -108,7 +108,7 @@ class _Planner:
         if isinstance(population, Resampled):
             assert table is not None
             training_spec = TrainingSpec(**population.model_dump(exclude={"kind"}, exclude_unset=True))
-            prepared = prepare(table, training_spec, spec.methods)
+            prepared = prepare(table, [Candidate(training_spec, method) for method in spec.methods])
             self.dataset = prepared.train
             self.notes += prepared.notes
             self.classes = prepared.schema.classes
@@ -122,7 +122,8 @@ class _Planner:
         self.sizes = list(dict.fromkeys(as_list(spec.n_train or default_size)))
         self.n_classes = len(self.classes or ())
         self.n_points = n_points(spec, self.dataset)
-        self.scorer = Scorer.of(spec.cv, self.n_classes)
+        self.family = default_family(self.n_classes) if self.dataset is None else self.dataset.family
+        self.scorer = Scorer.of(self.family, spec.cv)
         self.variants = [variant for method in spec.methods for variant in method.variants()]
 
     def plan(self) -> Plan:
@@ -173,8 +174,8 @@ class _Planner:
         if self.dataset is not None and _rows_scored_twice(len(self.dataset), n, replicates) < FEWEST_TEST_ROWS:
             self.skipped.append(f"with n_train {n:,}, hardly a row is left out twice; lower it, or raise replicates")
             return None
-        features = features_of(scenario.dimension) if self.dataset is None else self.dataset.features
-        sweeps = [sweep for variant in self.variants if (sweep := self._sweep(variant, n, features))]
+        formula = formula_of(scenario.dimension) if self.dataset is None else self.dataset.formula
+        sweeps = [sweep for variant in self.variants if (sweep := self._sweep(variant, n, formula))]
         if not sweeps:
             return None
 
@@ -182,10 +183,9 @@ class _Planner:
         fitting_bytes = 0
         for sweep in sweeps:
             method = sweep.method
-            p = method.encoding.width(features)
-            shape = DesignShape(n, p, default_family(self.n_classes))
+            shape = design_shape(formula, method.encoding, n, self.family)
             seconds += method.effort(shape, self.n_points) * self._fits(method, n)
-            design_bytes = DESIGN_COPIES * FLOAT_BYTES * (n + self.n_points) * p
+            design_bytes = DESIGN_COPIES * FLOAT_BYTES * (n + self.n_points) * shape.p
             fitting_bytes = max(fitting_bytes, method.memory(shape) + design_bytes)
 
         groups = min(JACKKNIFE_GROUPS, replicates)
@@ -194,8 +194,8 @@ class _Planner:
         sums_bytes = FLOAT_BYTES * self.n_points * grid_points * (2 * max(self.n_classes, 1) + 2)
         return Stage(scenario, sweeps, batches, memory=2 * fitting_bytes + sums_bytes * (groups + SPARE_SUMS))
 
-    def _sweep(self, method: Method, n: int, features: list[Feature]) -> Sweep | None:
-        p = method.encoding.width(features)
+    def _sweep(self, method: Method, n: int, formula: Formula) -> Sweep | None:
+        p = design_shape(formula, method.encoding, n, self.family).p
         limits().check("max_columns", p, "encoded columns", "Lower dimension or degree.")
         if method.values is not None:
             values = [value for value in method.values if self._is_feasible(method, value, n, p)]

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from statserve.methods.base import Method
-from statserve.methods.paths import Path, Scores
+from statserve.methods.paths import Scores
 from statserve.numerics.arrays import Floats, Ints, lazy
-from statserve.preprocessing.design import Design
-from statserve.selection.decisions import decide
-from statserve.selection.tuning import Scorer, score_blocks, settle
+from statserve.preprocessing.training import TrainingData
+from statserve.selection.cross_validation import score_blocks
+from statserve.selection.decisions import DecisionRule
+from statserve.selection.pipeline import Pipeline, Preprocessed
+from statserve.selection.scoring import Scorer
+from statserve.selection.tuning import folds_for, select
 from statserve.simulation.samplers import Replicate, Sampler
 from statserve.simulation.sums import RunningSums
 
@@ -37,23 +40,22 @@ class ReplicateFit:
 
 
 def fit_replicate(sweep: Sweep, replicate: Replicate, sampler: Sampler, scorer: Scorer) -> ReplicateFit:
+    train = replicate.train
     if sweep.values is None:
-        method, chosen, design = settle(sweep.method, replicate.train, scorer)
-        grid = np.array([chosen])
+        selection = select(sweep.method, train, scorer, folds_for(sweep.method, train, scorer))
+        chosen = selection.value
+        pipeline = selection.fit()
     else:
-        method = sweep.method
         chosen = None
-        design = replicate.train.design(method.encoding)
-        grid = sweep.grid
-    path = method.fit(design, grid)
-    scores = path.predict(replicate.train.preprocessed(method.encoding)[0].design(sampler.points))
+        pipeline = Preprocessed.of(train, sweep.method.encoding).fit(sweep.method, sweep.grid)
+    scores = pipeline.score(sampler.points)
 
     rows = _training_rows_scored(scores, replicate)
-    train_error = _train_error(path, design, rows, len(grid), scorer)
+    train_error = _train_error(pipeline, train.take(rows), len(sweep.grid), scorer)
     sums = _sums(scores, sampler.truth, train_error, classifies=replicate.train.n_classes > 0)
     if replicate.trained_on is not None:
         sums.clear_points(replicate.trained_on)
-    return ReplicateFit(sums, scores.values, chosen, separated=path.separated)
+    return ReplicateFit(sums, scores.values, chosen, separated=pipeline.separated)
 
 
 def _training_rows_scored(scores: Scores, replicate: Replicate) -> slice | Ints:
@@ -64,14 +66,12 @@ def _training_rows_scored(scores: Scores, replicate: Replicate) -> slice | Ints:
     return (replicate.index * NEIGHBOR_TRAINING_ROWS + np.arange(NEIGHBOR_TRAINING_ROWS)) % n
 
 
-def _train_error(path: Path, design: Design, rows: slice | Ints, grid_size: int, scorer: Scorer) -> Floats:
-    X = design.X.take(rows)
-    y = design.y[rows]
-    error_scorer = Scorer(scorer.cv, "error_rate" if design.family.n_classes else "mse")
+def _train_error(pipeline: Pipeline, rows: TrainingData, grid_size: int, scorer: Scorer) -> Floats:
     total = np.zeros(grid_size)
-    for block in score_blocks(len(y), design.p, grid_size, design.family.n_classes):
-        total += error_scorer.losses(path.predict(X.take(block)), y[block]).sum(axis=0)
-    return total / len(y)
+    for block in score_blocks(len(rows), grid_size, rows.n_classes):
+        scores = pipeline.score(rows.values[block])
+        total += scorer.losses(scores, rows.y[block], "error_rate" if rows.n_classes else "mse").sum(axis=0)
+    return total / len(rows)
 
 
 def _sums(scores: Scores, truth: Floats, train_error: Floats, *, classifies: bool) -> RunningSums:
@@ -84,7 +84,7 @@ def _sums(scores: Scores, truth: Floats, train_error: Floats, *, classifies: boo
         squared_error=np.einsum("ijk,ijk->ij", error, error) if classifies else error[:, :, 0] ** 2,
     )
     if classifies:
-        predicted = decide(scores, None)
+        predicted = DecisionRule().decide(scores)
         sums.votes = (predicted[:, :, np.newaxis] == np.arange(truth.shape[1])).astype(float)
     if scores.reach is not None:
         sums.neighbor_distance = np.einsum("ijk->ij", scores.reach)

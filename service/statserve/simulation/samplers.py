@@ -10,8 +10,10 @@ import numpy as np
 from numpy.random import Generator, SeedSequence
 
 from statserve.numerics.arrays import Floats, Mask
-from statserve.preprocessing.sample import TrainingData
+from statserve.numerics.glm.families import default_family
+from statserve.preprocessing.formula import Formula
 from statserve.preprocessing.schema import Feature
+from statserve.preprocessing.training import TrainingData
 from statserve.simulation.populations import SyntheticPopulation, input_names
 from statserve.simulation.specs import SimulationSpec
 
@@ -57,8 +59,8 @@ def n_points(spec: SimulationSpec, dataset: TrainingData | None) -> int:
     return 1 if spec.test.points == "origin" else len(spec.test.points)
 
 
-def features_of(dimension: int) -> list[Feature]:
-    return [Feature(name, "number") for name in input_names(dimension)]
+def formula_of(dimension: int) -> Formula:
+    return Formula.plain([Feature(name, "number") for name in input_names(dimension)])
 
 
 class SyntheticSampler:
@@ -68,7 +70,8 @@ class SyntheticSampler:
         self._seed = spec.seed
         self._population = population
         self._scenario = scenario
-        self._features = features_of(scenario.dimension)
+        self._formula = formula_of(scenario.dimension)
+        self._family = default_family(len(population.labels or ()))
         self.points = self._test_points(spec)
         self.truth = population.expectation(self.points)
         self.unsampled_share = 1.0 if spec.test.points is None else 0.0
@@ -79,8 +82,7 @@ class SyntheticSampler:
         rng = generator(self._seed, _REPLICATE_STREAM, index)
         X, truth = self._fixed_design or self._inputs_and_truth(rng)
         y = self._population.respond(rng, truth, self._scenario.noise_sd)
-        n_classes = len(self._population.labels or ())
-        return Replicate(index, TrainingData(self._features, X, y, n_classes))
+        return Replicate(index, TrainingData(self._formula, X, y, self._family))
 
     def _test_points(self, spec: SimulationSpec) -> Floats:
         p = self._scenario.dimension

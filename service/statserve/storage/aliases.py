@@ -7,7 +7,7 @@ from functools import partial
 
 from statserve.errors import Conflict, InvalidInput, NotFound
 from statserve.models.compatibility import breaking_change
-from statserve.models.model import ModelInfo
+from statserve.models.info import ModelInfo
 from statserve.storage.catalogue.aliases import Move
 from statserve.storage.catalogue.listing import Listing
 from statserve.storage.datasets import EXAMPLES

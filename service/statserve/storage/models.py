@@ -1,11 +1,11 @@
 """Stored models. A ref is a model's id, or an alias."""
 
 from collections.abc import Callable
-from typing import Any
 
 from statserve.errors import Conflict, NotFound
 from statserve.models import archive
-from statserve.models.model import Model, ModelInfo
+from statserve.models.info import ModelInfo
+from statserve.models.model import Model
 from statserve.runtime.control import hold, reserve
 from statserve.storage.cache import Cache, Entry
 from statserve.storage.catalogue.listing import Listing
@@ -25,7 +25,7 @@ class Models:
         self._catalogue = store.catalogue
         self._cache = cache
 
-    def add(self, model: Model[Any], together: Callable[[], object] | None = None) -> None:
+    def add(self, model: Model, together: Callable[[], object] | None = None) -> None:
         """`together` makes further changes, which are committed with the model or not at all."""
         content = archive.dump(model)
         info = model.info
@@ -40,9 +40,9 @@ class Models:
         """The id behind a ref. It never waits, so the event loop may call it. None means that `get` must be asked."""
         return self._store.refs.resolve(ref)
 
-    def held(self, model_id: str) -> Model[Any] | None:
+    def held(self, model_id: str) -> Model | None:
         """The model, if it is in memory."""
-        model: Model[Any] | None = self._cache.get(model_id)
+        model: Model | None = self._cache.get(model_id)
         return model
 
     def find(self, ref: str) -> str | None:
@@ -54,7 +54,7 @@ class Models:
             raise _unknown(ref)
         return model_id
 
-    def get(self, ref: str) -> Model[Any]:
+    def get(self, ref: str) -> Model:
         """If an alias moves on and its old model is deleted before that can be read, the new one is given."""
         model_id = self.lookup(ref)
         if model_id and (model := self.held(model_id)):
@@ -96,7 +96,7 @@ class Models:
             raise _unknown(model_id)
         return content
 
-    def _load(self, model_id: str) -> Model[Any]:
+    def _load(self, model_id: str) -> Model:
         def read() -> Entry:
             content = self._content(model_id)
             model = archive.load(content)
@@ -106,12 +106,12 @@ class Models:
         # Before the cache's lock, so that nobody is kept waiting behind a wait for memory.
         if self.held(model_id) is None:
             reserve(_BYTES_PER_STORED_BYTE * self._store.size("models", model_id))
-        model: Model[Any] = self._cache.load(model_id, read)
+        model: Model = self._cache.load(model_id, read)
         self._store.model_loaded(model_id)
         return model
 
 
-def _entry(model: Model[Any], content: bytes) -> Entry:
+def _entry(model: Model, content: bytes) -> Entry:
     return Entry(model, _BYTES_PER_STORED_BYTE * len(content) + _BYTES_PER_MODEL)
 
 

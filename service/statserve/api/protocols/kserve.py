@@ -76,7 +76,7 @@ class V2Adapter:
         self.options = PredictOptions()
         self.as_json = True
 
-    def decode_plain(self, model: Model[Any], body: bytes) -> InputColumns | None:
+    def decode_plain(self, model: Model, body: bytes) -> InputColumns | None:
         decoder = model.schema.decoder
         rows = self._accept(model, tensors.decode(body, self._json_length, decoder.names)).rows
         if not isinstance(rows, dict):
@@ -87,7 +87,7 @@ class V2Adapter:
             return decoder.from_matrix(np.array([rows[name] for name in decoder.names], dtype=float).T)
         return decoder.from_columns({name: column.tolist() for name, column in rows.items()})
 
-    def read_table(self, service: Service, model: Model[Any], body: Body) -> Table:
+    def read_table(self, service: Service, model: Model, body: Body) -> Table:
         inputs = model.schema.inputs
         rows = (self._inference or self._accept(model, self._decode_large(service, body.read(), list(inputs)))).rows
         columns = rows if isinstance(rows, dict) else dict(zip(inputs, rows.T, strict=True))
@@ -128,7 +128,7 @@ class V2Adapter:
         inference: Inference = service.sandbox.run(f"{tensors.__name__}:decode", body, self._json_length, names)
         return inference
 
-    def _accept(self, model: Model[Any], inference: Inference) -> Inference:
+    def _accept(self, model: Model, inference: Inference) -> Inference:
         _check_version(model, self._ref, self._version)
         refuse_options(inference.options, "parameter")
         offered = ["predict", "predict_proba"] if model.schema.classes else ["predict"]
@@ -158,13 +158,13 @@ def _output(name: str, prediction: Prediction) -> tuple[dict[str, Any], Any]:
     return output, values
 
 
-def _check_version(model: Model[Any], ref: str, version: str | None) -> None:
+def _check_version(model: Model, ref: str, version: str | None) -> None:
     if version is not None and version != model.info.id:
         detail = f"{quoted(ref)} has no version {quoted(version)}. Its version now is {quoted(model.info.id)}."
         raise NotFound("unknown_version", detail)
 
 
-def _metadata(model: Model[Any], ref: str) -> ModelMetadata:
+def _metadata(model: Model, ref: str) -> ModelMetadata:
     classes = model.schema.classes
     outputs = [TensorMetadata(name="predict", datatype=datatype_of(classes[0] if classes else 0.0), shape=[-1])]
     if classes:

@@ -72,10 +72,10 @@ class MlflowAdapter:
             refuse_options(list(request.query_params), "option")
         self.options = PredictOptions(show_levels=may_see_levels(request))
 
-    def decode_plain(self, model: Model[Any], body: bytes) -> InputColumns | None:
+    def decode_plain(self, model: Model, body: bytes) -> InputColumns | None:
         return model.schema.decoder.from_json(_native(model, body))
 
-    def read_table(self, service: Service, model: Model[Any], body: Body) -> Table:
+    def read_table(self, service: Service, model: Model, body: Body) -> Table:
         options = body.with_charset(ReadOptions())
         table = rows.read(service, _native(model, body.read()), options, model.schema.inputs)
         if gap := next((note for note in table.notes if note.code == GAP), None):
@@ -87,7 +87,7 @@ class MlflowAdapter:
         return json_reply({"predictions": in_pieces(prediction.predictions)}, headers=reply_headers(prediction))
 
 
-def _native(model: Model[Any], body: bytes) -> bytes:
+def _native(model: Model, body: bytes) -> bytes:
     """The same rows in one of our own forms. Rows without names are in the order of the model's inputs."""
     if not is_json(body):
         return body

@@ -43,10 +43,10 @@ class ProtocolAdapter(Protocol):
     options: PredictOptions
     as_json: bool
 
-    def decode_plain(self, model: Model[Any], body: bytes) -> InputColumns | None:
+    def decode_plain(self, model: Model, body: bytes) -> InputColumns | None:
         """The rows, if they need no table reader."""
 
-    def read_table(self, service: Service, model: Model[Any], body: Body) -> Table: ...
+    def read_table(self, service: Service, model: Model, body: Body) -> Table: ...
 
     def encode(self, prediction: Prediction) -> Response: ...
 
@@ -77,21 +77,21 @@ async def serve(request: Request, ref: str, adapter: ProtocolAdapter) -> Respons
     return await offload(request, work, lane_for(request, model, body))
 
 
-def lane_for(request: Request, model: Model[Any], body: Body) -> BoundedExecutor:
+def lane_for(request: Request, model: Model, body: Body) -> BoundedExecutor:
     """A few rows do not wait behind uploads and fits. A stored dataset may have any number."""
     context = call_of(request).context
     is_light = body.size <= LIGHT_BYTES and body.size * _effort(model) < LIGHT_EFFORT
     return context.light if is_light and rows.referenced(body.data) is None else context.heavy
 
 
-def held_model(request: Request, ref: str) -> Model[Any] | None:
+def held_model(request: Request, ref: str) -> Model | None:
     """The model, if it is in memory. A request gets its model once, so an alias that moves cannot mix two."""
     context = call_of(request).context
     model_id = context.resolve(ref)
     return context.service.models.held(model_id) if model_id else None
 
 
-async def loaded_model(request: Request, ref: str) -> Model[Any]:
+async def loaded_model(request: Request, ref: str) -> Model:
     context = call_of(request).context
     return await offload(request, lambda: context.service.models.get(ref), context.light)
 
@@ -119,7 +119,7 @@ def reply_headers(prediction: Prediction) -> dict[str, str]:
     return headers
 
 
-def _answer(adapter: ProtocolAdapter, model: Model[Any], columns: InputColumns, notes: list[Note]) -> Response:
+def _answer(adapter: ProtocolAdapter, model: Model, columns: InputColumns, notes: list[Note]) -> Response:
     outputs = n_outputs(model, adapter.options)
     if adapter.as_json:
         limits().check("max_reply_values", columns.n * outputs, "values", _FEWER_ROWS)
@@ -140,7 +140,7 @@ def _text_bytes(labels: Any) -> int:
     return sum(map(sizes.__getitem__, labels))
 
 
-def _effort(model: Model[Any]) -> int:
+def _effort(model: Model) -> int:
     """Roughly the arithmetic in predicting one row."""
     return model.effort + row_bytes(model) // 8
 

@@ -61,7 +61,7 @@ class NativeAdapter:
         self._kept_plain: dict[str, list[Any]] | None = None
         self._kept: list[pl.Series] = []
 
-    def decode_plain(self, model: Model[Any], body: bytes) -> InputColumns | None:
+    def decode_plain(self, model: Model, body: bytes) -> InputColumns | None:
         if self._query.types:
             return None
         columns = model.schema.decoder.from_json(body)
@@ -70,7 +70,7 @@ class NativeAdapter:
         self._kept_plain = keeping.kept_plain(self._query.keep, body)
         return None if self._kept_plain is None else columns
 
-    def read_table(self, service: Service, model: Model[Any], body: Body) -> Table:
+    def read_table(self, service: Service, model: Model, body: Body) -> Table:
         inputs = model.schema.inputs
         content = body.read()
         options = body.with_charset(self._query)
@@ -181,7 +181,7 @@ async def probabilities(
 async def evaluate(request: Request, ref: Ref, options: Annotated[EvaluateQuery, Query()]) -> Response:
     """The model's errors on rows that carry the target."""
 
-    def measure(model: Model[Any], body: Body) -> tuple[dict[str, Any], list[Note]]:
+    def measure(model: Model, body: Body) -> tuple[dict[str, Any], list[Note]]:
         table = _table(request, body.read(), body.with_charset(options), model.schema.types)
         metrics, notes = evaluating.evaluate(model, table, options.threshold)
         return metrics.model_dump(), table.notes + notes
@@ -196,7 +196,7 @@ async def evaluate(request: Request, ref: Ref, options: Annotated[EvaluateQuery,
 async def neighbors(request: Request, ref: ClassifierRef, options: Annotated[NeighborQuery, Query()]) -> Response:
     """For a `knn` model, the training rows behind each prediction, with their distances and weights."""
 
-    def search(model: Model[Any], body: Body) -> tuple[dict[str, Any], list[Note]]:
+    def search(model: Model, body: Body) -> tuple[dict[str, Any], list[Note]]:
         table = _table(request, body.read(), body.with_charset(options), model.schema.inputs)
         wanted = PredictOptions(unseen=options.unseen, show_levels=may_see_levels(request))
         lists, notes = searching.neighbors(model, columns_of(model, table), wanted)
@@ -206,7 +206,7 @@ async def neighbors(request: Request, ref: ClassifierRef, options: Annotated[Nei
 
 
 async def _answer(
-    request: Request, ref: str, work: Callable[[Model[Any], Body], tuple[dict[str, Any], list[Note]]]
+    request: Request, ref: str, work: Callable[[Model, Body], tuple[dict[str, Any], list[Note]]]
 ) -> Response:
     """The model is in hand before the work waits its turn, in which time it may be replaced and deleted."""
     body = await receive_body(request)

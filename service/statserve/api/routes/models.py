@@ -1,6 +1,6 @@
 """/v1/models: making, reading and deleting them."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import orjson
 from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
@@ -15,8 +15,9 @@ from statserve.api.http.replies import Cursor, Limit, Page, Search, attachment, 
 from statserve.api.links import LinkedJob, LinkedModel, ListedModel, accepted, created_model, linked_model, model_reply
 from statserve.errors import Conflict, InsufficientStorage, NotFound
 from statserve.methods.summary import Summary
-from statserve.models.fitting import FitSpec
-from statserve.models.model import Coefficients, Intercept, Model, named
+from statserve.models.info import Coefficients, Intercept, named
+from statserve.models.model import Model
+from statserve.models.specs import FitSpec
 from statserve.operations import jobs, models
 from statserve.runtime.control import reserve
 from statserve.settings import limits
@@ -152,10 +153,10 @@ def delete_model(context: Ctx, ref: str) -> None:
     context.service.models.delete(ref)
 
 
-def _path_rows(model: Model[Any]) -> list[orjson.Fragment]:
+def _path_rows(model: Model) -> list[orjson.Fragment]:
     n_values = 0
     size = 0
-    for leg in model.legs:
+    for leg in model.paths:
         if leg.estimates is not None:
             n_values += leg.estimates.size
             longest_name = max((len(name.encode()) for name in leg.terms), default=0)
@@ -163,7 +164,7 @@ def _path_rows(model: Model[Any]) -> list[orjson.Fragment]:
     limits().check("max_reply_values", n_values, "coefficients on the path", "Fit with a shorter list.")
     reserve(RECORD_COPIES * size)
     rows = []
-    for leg in model.legs:
+    for leg in model.paths:
         for i, setting in enumerate(leg.settings):
             row: dict[str, object] = {
                 "chosen": i == leg.chosen,

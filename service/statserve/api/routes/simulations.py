@@ -11,7 +11,7 @@ from statserve.api.http.problems import problems
 from statserve.api.links import LinkedJob, accepted
 from statserve.errors import Conflict, InsufficientStorage, NotFound
 from statserve.methods.base import Count
-from statserve.models.comparing import ComparisonSpec
+from statserve.models.comparison_specs import ComparisonSpec
 from statserve.operations import jobs
 from statserve.simulation.geometry import Geometry, geometry
 from statserve.simulation.specs import SimulationSpec

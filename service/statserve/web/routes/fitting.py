@@ -8,8 +8,8 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from statserve.api.context import Context, Ctx, offload
 from statserve.errors import InvalidInput, Problem
-from statserve.models.comparing import ComparisonSpec
-from statserve.models.fitting import FitSpec
+from statserve.models.comparison_specs import ComparisonSpec
+from statserve.models.specs import FitSpec
 from statserve.operations import jobs
 from statserve.operations.results import rows_of
 from statserve.operations.service import Service

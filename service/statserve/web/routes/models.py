@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from statserve.api.context import Context, Ctx, offload
 from statserve.errors import Problem
-from statserve.models.model import ModelInfo
+from statserve.models.info import ModelInfo
 from statserve.reports.cards import ModelCard, model_title
 from statserve.reports.views import ModelView
 from statserve.storage.datasets import EXAMPLES

@@ -12,7 +12,7 @@ from statserve.api.protocols import keeping
 from statserve.api.protocols.v1 import NativeAdapter
 from statserve.api.protocols.v1_schemas import PredictQuery
 from statserve.errors import Problem
-from statserve.models.model import ModelInfo
+from statserve.models.info import ModelInfo
 from statserve.models.predicting import DEFAULT_LEVEL, PredictOptions
 from statserve.operations.predicting import columns_of, predict
 from statserve.tables.writing import CSV

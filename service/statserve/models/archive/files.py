@@ -1,68 +1,67 @@
-"""A model as one file: a zip of `model.json` and raw float64 arrays. It holds no code and no pickle."""
+"""Writing a model file, and reading one from anywhere."""
 
 import io
 import zipfile
-from functools import cache
-from typing import Any
 
 import msgspec
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from statserve.errors import InvalidInput, Problem
-from statserve.methods import METHODS
+from statserve.models.archive.checks import check_model
+from statserve.models.archive.records.base import recorded, restored
+from statserve.models.archive.records.model import ModelRecord
+from statserve.models.archive.version_1 import migrated
 from statserve.models.model import Model
 from statserve.numerics.arrays import Floats
-from statserve.preprocessing.stored import require
+from statserve.values import require
 
 FORMAT = "statserve-model"
-VERSION = 1
+VERSION = 2
+DOCUMENT = "model.json"
 
 
 class _Envelope(msgspec.Struct):
     format: str
     version: int
-    kind: str = ""
     model: msgspec.Raw = msgspec.Raw(b"null")
 
 
-@cache
-def _adapter(kind: str) -> TypeAdapter[Model[Any]]:
-    path_type = METHODS[kind].path_type
-    return TypeAdapter(Model[path_type])  # type: ignore[valid-type]
-
-
-def dump(model: Model[Any]) -> bytes:
+def dump(model: Model) -> bytes:
     arrays: dict[str, Floats] = {}
-    kind = str(model.info.method["kind"])
-    document = _adapter(kind).dump_json(model, context=arrays, by_alias=True)
-    envelope = _Envelope(FORMAT, VERSION, kind, msgspec.Raw(document))
+    document = recorded(model).model_dump_json(context=arrays).encode()
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
-        archive.writestr("model.json", msgspec.json.encode(envelope))
+        archive.writestr(DOCUMENT, msgspec.json.encode(_Envelope(FORMAT, VERSION, msgspec.Raw(document))))
         for name, array in arrays.items():
             archive.writestr(name, array.reshape(-1).view("u1").data)
     return out.getvalue()
 
 
-def load(data: bytes) -> Model[Any]:
-    """The model in a file from anywhere, checked before any kernel sees it."""
+def load(data: bytes) -> Model:
+    """The model in a file of any version, checked before any kernel sees it."""
     try:
         members = _members(data)
-        envelope = msgspec.json.decode(members.get("model.json", b""), type=_Envelope)
+        envelope = msgspec.json.decode(members.get(DOCUMENT, b""), type=_Envelope)
         require(envelope.format == FORMAT and envelope.version >= 1, "it is of another format")
-        if envelope.version > VERSION:
-            detail = f"The model file has format version {envelope.version}, and this server reads up to {VERSION}."
-            raise InvalidInput("newer_format", f"{detail} Upgrade statserve.")
-        require(envelope.kind in METHODS, "its method is unknown")
-        model = _adapter(envelope.kind).validate_json(bytes(envelope.model), context=members)
-        require(model.info.method.get("kind") == envelope.kind, "its method disagrees")
-        model.check()
+        if envelope.version <= VERSION:
+            return _checked(envelope, members)
     except ValidationError as error:
         fault = error.errors()[0]
         raise _invalid(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
     except (Problem, ValueError, RecursionError, msgspec.MsgspecError) as error:
-        raise error if getattr(error, "code", None) == "newer_format" else _invalid(str(error).rstrip(".")) from None
-    return model
+        raise _invalid(str(error).rstrip(".")) from None
+    detail = f"The model file has format version {envelope.version}, and this server reads up to {VERSION}."
+    raise InvalidInput("newer_format", f"{detail} Upgrade statserve.")
+
+
+def _checked(envelope: _Envelope, members: dict[str, bytes]) -> Model:
+    document = bytes(envelope.model)
+    if envelope.version == 1:
+        model = migrated(document, members)
+    else:
+        model = restored(ModelRecord.model_validate_json(document, context=members))
+    check_model(model)
+    return model.identified(model.info.id)
 
 
 def _members(data: bytes) -> dict[str, bytes]:

@@ -1,0 +1,131 @@
+"""What a model keeps of its scored rows, for pictures: curves from all of them, and a sample to draw."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from statserve.numerics.arrays import Floats, Ints, Mask
+from statserve.preprocessing.training import TrainingData
+from statserve.selection.metrics import auc
+from statserve.selection.scoring import ScoredRows
+from statserve.values import require
+
+Part = Literal["test", "cross-validated", "training"]
+
+SAMPLED_ROWS = 2_000
+CLASSES_CURVED = 8
+ROC_POINTS = 500
+MOST_BINS = 10
+ROWS_PER_BIN = 12
+
+
+@dataclass(frozen=True)
+class ClassCurves:
+    """Of one class against the rest."""
+
+    k: int
+    auc: float | None
+    roc: Floats  # false and true positive rates (2 × points)
+    calibration: Floats  # mean probability, observed share and number of rows (3 × bins of about equal counts)
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    part: Part  # the rows that were scored
+    y: Floats  # of a sample of them
+    predictions: Floats  # of that sample, for a regression
+    curves: list[ClassCurves]
+    inputs: Floats | None  # a sample of the training rows, if the features are one or two numbers
+    input_y: Floats | None
+
+    @classmethod
+    def of(cls, part: Part, rows: ScoredRows, data: TrainingData) -> Self:
+        shown = sampled_rows(0 if data.n_classes else len(rows.y), SAMPLED_ROWS)
+        predictions = np.nan_to_num(rows.scores.values[shown, 0, 0])
+        drawn = sampled_rows(len(data), SAMPLED_ROWS)
+        drawable = len(data.features) <= 2 and not any(feature.levels for feature in data.features)
+        drawn = drawn[~np.isnan(data.values[drawn]).any(axis=1)] if drawable else drawn[:0]
+        return cls(
+            part=part,
+            y=rows.y[shown],
+            predictions=predictions,
+            curves=class_curves(rows, data.n_classes),
+            inputs=data.values[drawn] if drawn.size else None,
+            input_y=data.y[drawn] if drawn.size else None,
+        )
+
+    def check(self, n_features: int, n_classes: int) -> None:
+        require(self.y.ndim == 1 and self.y.shape == self.predictions.shape, "its plots are amiss")
+        require(n_classes or self.y.size, "its plots are amiss")
+        for curves in self.curves:
+            require(0 <= curves.k < n_classes, "a curve has no such class")
+            require(curves.roc.shape[:-1] == (2,) and curves.calibration.shape[:-1] == (3,), "its curves are amiss")
+            require(curves.roc.size and curves.calibration.size, "its curves are empty")
+        if self.inputs is not None:
+            n = 0 if self.input_y is None or self.input_y.ndim != 1 else len(self.input_y)
+            require(n and n_features <= 2 and self.inputs.shape == (n, n_features), "its plots are amiss")
+
+
+def class_curves(rows: ScoredRows, n_classes: int) -> list[ClassCurves]:
+    """Of two classes, only the second's."""
+    if n_classes < 2:
+        return []
+    return [_curves(k, rows) for k in ([1] if n_classes == 2 else range(min(n_classes, CLASSES_CURVED)))]
+
+
+def sampled_rows(n: int, most: int) -> Ints:
+    return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
+def _curves(k: int, rows: ScoredRows) -> ClassCurves:
+    probabilities = np.nan_to_num(rows.scores.values[:, 0, k])
+    positive = rows.y == k
+    weights = np.ones(len(positive)) if rows.weights is None else rows.weights
+    area = auc(probabilities, positive, rows.weights, rows.folds)
+    if rows.folds is None or area is None:
+        roc = _roc(probabilities, positive, weights)
+    else:
+        roc = _roc_within_folds(probabilities, positive, weights, rows.folds)
+    return ClassCurves(k, area, roc, _calibration(probabilities, positive, weights))
+
+
+def _roc_within_folds(scores: Floats, positive: Mask, weights: Floats, folds: Ints) -> Floats:
+    """The mean of the folds' curves, by their numbers of pairs. Like the AUC, its area, it compares no two fits."""
+    curves = []
+    pairs = []
+    for rows in np.split(np.argsort(folds, kind="stable"), np.bincount(folds).cumsum()[:-1]):
+        if count := (weights[rows] @ positive[rows]) * (weights[rows] @ ~positive[rows]):
+            curves.append(_roc(scores[rows], positive[rows], weights[rows]))
+            pairs.append(count)
+    rates = np.unique(np.concatenate([false for false, _ in curves]))
+    if len(rates) > ROC_POINTS:
+        rates = np.linspace(0, 1, ROC_POINTS)
+    # A curve may rise straight up at a rate, so take its height both on arriving and on leaving.
+    arriving = [np.interp(-rates, -false[::-1], true[::-1]) for false, true in curves]
+    leaving = [np.interp(rates, false, true) for false, true in curves]
+    heights = np.average([arriving, leaving], axis=1, weights=pairs)
+    return np.array([rates.repeat(2), heights.T.ravel()])
+
+
+def _roc(scores: Floats, positive: Mask, weights: Floats) -> Floats:
+    """Its corners, or of very many, those nearest to even steps along the curve."""
+    ranks = np.unique(-scores, return_inverse=True)[1]
+    totals = np.array([np.append(0, np.bincount(ranks, weights * side).cumsum()) for side in (~positive, positive)])
+    rates = totals / np.where(totals[:, -1:] > 0, totals[:, -1:], 1)
+    if rates.shape[1] <= ROC_POINTS:
+        return np.asarray(rates)
+    along = rates.sum(axis=0)
+    ends = along.searchsorted(np.linspace(0, along[-1], ROC_POINTS // 2))
+    return np.asarray(rates[:, np.union1d(ends, (ends - 1).clip(min=0))])
+
+
+def _calibration(probabilities: Floats, positive: Mask, weights: Floats) -> Floats:
+    n_bins = int(np.clip(len(positive) // ROWS_PER_BIN, 2, MOST_BINS))
+    edges = np.sort(probabilities)[np.arange(1, n_bins) * len(positive) // n_bins]
+    bins = edges.searchsorted(probabilities, side="right")
+    counts = np.bincount(bins)
+    used = counts > 0
+    totals = np.bincount(bins, weights)[used]
+    predicted, observed = (np.bincount(bins, weights * each)[used] / totals for each in (probabilities, positive))
+    return np.array([predicted, observed, counts[used]])

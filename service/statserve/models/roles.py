@@ -1,0 +1,94 @@
+"""The part that each column of a table plays in a fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from statserve.errors import InvalidInput
+from statserve.expressions.evaluation import parsed
+from statserve.models.specs import TrainingSpec
+from statserve.preprocessing.derived import Derivations
+from statserve.preprocessing.features import choose_features
+from statserve.preprocessing.formula import Factor, Product, with_terms
+from statserve.preprocessing.schema_learning import AsCategory
+from statserve.tables.table import ColumnType, Table, find, type_of
+from statserve.values import Note, quoted
+
+
+@dataclass(frozen=True)
+class Roles:
+    derivations: Derivations
+    target: str
+    formulas: list[list[Product]]  # one for each specification
+    factors: list[Factor]  # one for each feature that any of them reads
+    where: list[str]  # the columns that `test.where` reads
+    grouping: str | None
+    weights: str | None
+    exposure: str | None
+    notes: list[Note]
+
+    @classmethod
+    def of(cls, table: Table, specs: Sequence[TrainingSpec]) -> Self:
+        """The specifications differ in no more than their features, terms and transform."""
+        spec = specs[0]
+        types: dict[str, ColumnType] = {name: type_of(dtype) for name, dtype in table.frame.schema.items()}
+        derivations = Derivations(spec.derived, types)
+        types |= dict.fromkeys(derivations.expressions, "number")
+
+        def column(name: str | None) -> str | None:
+            return None if name is None else find(name, types)
+
+        target = find(spec.target, types)
+        where = parsed(spec.test.where).columns(types) if spec.test and spec.test.where is not None else []
+        grouping = column(spec.cv.column if spec.cv else None)
+        weights = column(spec.weights)
+        exposure = column(spec.exposure)
+        reserved = dict.fromkeys([*where, grouping], "it decides the test rows or the folds")
+        reserved |= {weights: "it holds the weights", exposure: "it holds the exposure"}
+        reasons = {name: reason for name, reason in reserved.items() if name is not None}
+
+        formulas = []
+        notes: dict[Note, None] = {}
+        places: dict[str, int] = {}
+        chosen: dict[str, tuple[list[str], list[Note]]] = {}
+        for each in specs:
+            in_terms = [factor.column for product in with_terms([], each.terms, types) for factor in product]
+            key = repr((each.features, in_terms))
+            if key not in chosen:
+                chosen[key] = choose_features(table, each, derivations, target, reasons, in_terms)
+            features, feature_notes = chosen[key]
+            formulas.append(with_terms(features, each.terms, types))
+            notes |= dict.fromkeys(feature_notes)
+            for name in [*features, *in_terms]:
+                places.setdefault(name, len(places))
+        factors = {factor.feature: factor for formula in formulas for product in formula for factor in product}
+        ordered = sorted(factors.values(), key=lambda factor: places[factor.column])
+        roles = cls(derivations, target, formulas, ordered, where, grouping, weights, exposure, list(notes))
+        roles._check(table)
+        return roles
+
+    @property
+    def features(self) -> list[str | AsCategory]:
+        return [AsCategory(factor.column) if factor.basis == "category" else factor.column for factor in self.factors]
+
+    @property
+    def feature_columns(self) -> list[str]:
+        return [factor.column for factor in self.factors]
+
+    @property
+    def required(self) -> list[str]:
+        """The columns without which a row is left out, whatever `missing` says."""
+        return [name for name in (self.target, *self.where, self.grouping, self.exposure) if name is not None]
+
+    @property
+    def used(self) -> list[str]:
+        return [*self.feature_columns, *self.required, *([self.weights] if self.weights else [])]
+
+    def _check(self, table: Table) -> None:
+        inputs = [*self.feature_columns, *([self.exposure] if self.exposure else [])]
+        if self.target in self.derivations.behind(inputs):
+            detail = f"The target {quoted(self.target)} cannot be a feature, or be used by one."
+            raise InvalidInput("target_as_feature", detail)
+        for name in self.derivations.sources(self.used):
+            if name in table.mixed_columns:
+                raise InvalidInput("words_among_numbers", table.mixed_columns[name])

@@ -1,0 +1,88 @@
+"""Steps, then a method, then the way back to the target's units: all that is learned from training rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from statserve.methods.base import Method
+from statserve.methods.log_target import LogTargetPath
+from statserve.methods.paths import Path, Scores, stacked
+from statserve.numerics.arrays import Floats
+from statserve.preprocessing.design import Design
+from statserve.preprocessing.encoding import Encoding
+from statserve.preprocessing.preprocessor import Preprocessor
+from statserve.preprocessing.specs import Transform
+from statserve.preprocessing.steps.base import Step
+from statserve.preprocessing.steps.planning import plan_steps
+from statserve.preprocessing.training import TrainingData
+from statserve.runtime.threads import blocks, parallel
+
+BLOCK_VALUES = 2**21  # of a design matrix that is made only to be scored
+SMALL_TABLE = 10**5  # values; of a larger one, a sweep over `degree` must not hold a matrix for each
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    preprocessor: Preprocessor
+    path: Path
+
+    @property
+    def separated(self) -> bool:
+        return self.path.separated
+
+    def score(self, values: Floats, exposure: Floats | None = None) -> Scores:
+        """With no more than a block of the design matrix in memory at once."""
+        if len(values) * self.preprocessor.p <= BLOCK_VALUES:
+            scores = self._score(values)
+        else:
+            first, *others = self.blocks(len(values))
+            head = self._score(values[first])  # alone, so that whatever is lazy is built once
+            scores = stacked([head, *parallel(lambda rows: self._score(values[rows]), others)])
+        if exposure is None:
+            return scores
+        return scores._replace(values=scores.values * exposure[:, np.newaxis, np.newaxis])
+
+    def blocks(self, n: int) -> list[slice]:
+        return blocks(n, BLOCK_VALUES // self.preprocessor.p)
+
+    def _score(self, values: Floats) -> Scores:
+        return self.path.predict(self.preprocessor.transform(values))
+
+
+@dataclass(frozen=True)
+class Preprocessed:
+    """Training rows as a method takes them."""
+
+    steps: list[Step]
+    preprocessor: Preprocessor
+    design: Design
+    transform: Transform | None
+
+    @classmethod
+    def of(cls, data: TrainingData, encoding: Encoding) -> Self:
+        steps = plan_steps(data.formula, encoding)
+        known: list[Self] = data.preprocessed
+        if shared := next((each for each in known if each.steps == steps), None):
+            return shared
+        if data.values.size > SMALL_TABLE:
+            known.clear()
+        preprocessor = Preprocessor.fit(steps, data)
+        design = Design(
+            preprocessor.transform(data.values),
+            np.log(data.y) if data.transform == "log" else data.y,
+            data.family,
+            preprocessor.columns,
+            weights=data.weights,
+            offset=None if data.exposure is None else np.log(data.exposure),
+            groups=data.clusters,
+        )
+        known.append(cls(steps, preprocessor, design, data.transform))
+        return known[-1]
+
+    def fit(self, method: Method, grid: Floats) -> Pipeline:
+        return self.pipeline(method.fit(self.design, grid))
+
+    def pipeline(self, path: Path) -> Pipeline:
+        """Of a path that was fitted on the design."""
+        return Pipeline(self.preprocessor, LogTargetPath.of(path, self.design) if self.transform == "log" else path)
