@@ -45,9 +45,9 @@ def uploads(api):
     for work, body, form, target in [
         ("a 99 MB numeric CSV, durably", written(numbers, "csv"), "csv", 0.4),
         ("a tenth of its rows", written(numbers[:50_000], "csv"), "csv", None),
-        ("the 99 MB with NA, integers and text", mixed.write_csv(null_value="NA").encode(), "csv", None),
+        ("the 99 MB with NA, integers and text", mixed.write_csv(null_value="NA").encode(), "csv", 0.5),
         ("the same with semicolons and decimal commas", written(numbers, "csv2"), "csv2", None),
-        ("the same as Parquet", written(numbers, "parquet"), "parquet", None),
+        ("the same as Parquet", written(numbers, "parquet"), "parquet", 1 / 3),
         ("100,000 × 21 as JSON records", written(numbers[:100_000], "records"), "records", None),
         ("10,000 × 21 as xlsx", written(numbers[:10_000], "xlsx"), "xlsx", None),
         ("10 × 21 as CSV", written(numbers[:10], "csv"), "csv", None),
@@ -64,19 +64,21 @@ def scoring(api):
     X, y = linear(1_000, 4)
     model = api.fit(api.upload(arrow(columns(X, y))), {"kind": "ols"})["id"]
     client = Client(api.url).model(model)
-    for n in (10, 10_000, 5_000_000):
+    for n in (1, 10, 10_000, 5_000_000):
         frame = pl.DataFrame(columns(linear(n, 4, seed=1)[0].round(4)))
-        for form in ("records", "split", "csv", "arrow", "client")[
-            n > 10**6 :
-        ]:  # so many records exceed the body limit
+        is_huge = n > 10**6
+        repeats = 3 if is_huge else 30
+        for form in ("records", "split", "csv", "arrow", "client"):
+            if is_huge and form == "records":  # which would exceed the body limit
+                continue
             body = written(frame, "arrow" if form == "client" else form)
             if form == "client":
-                seconds, predictions = timed(lambda frame=frame: client.predict(frame), 3 if n > 10**6 else 30)
+                seconds, predictions = timed(lambda frame=frame: client.predict(frame), repeats)
             else:
                 with tempfile.TemporaryDirectory() as folder:
                     Path(folder, "body").write_bytes(body)
                     send = partial(api.send_file, f"/v1/models/{model}/predict", Path(folder, "body"))
-                    seconds, reply = timed(send, 3 if n > 10**6 else 30)
+                    seconds, reply = timed(send, repeats)
                 predictions = json.loads(reply)["predictions"]
             script = peer("score", body=body, form="arrow" if form == "client" else form, X=X, y=y)
             work = f"Predict {n:,} rows × 4, {'by the Python client' if form == 'client' else f'as {form}'}"

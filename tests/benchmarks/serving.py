@@ -9,17 +9,19 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from tests.benchmarks.harness import HERE, PEERS, columns, compare, linear, report, workload
+from tests.benchmarks.harness import HERE, PEERS, columns, compare, linear, report, shown, workload
 from tests.servers import Server, arrow, eventually, free_port, process, server
 
 ONE_CORE = ["taskset", "-c", "0"]
 JSON = {"content-type": "application/json"}
 
 
-def rate(api, path, body, headers, read):
+def rate(api, path, body, headers, read, seconds=3):
     """The median of three runs, and the answer."""
     reply = api.post(path, content=body, headers=headers)
     assert reply.is_success, reply.text
@@ -29,7 +31,8 @@ def rate(api, path, body, headers, read):
         Path(folder, "post.lua").write_text(
             "\n".join(lines + [f'wrk.headers["{k}"] = "{v}"' for k, v in headers.items()])
         )
-        command = ["taskset", "-c", "1", "wrk", "-t1", "-c16", "-d3s", "-s", f"{folder}/post.lua", api.url + path]
+        load = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", f"{folder}/post.lua", api.url + path]
+        command = ["taskset", "-c", "1", *load]
         outputs = [subprocess.run(command, capture_output=True, text=True, check=True).stdout for _ in range(3)]
     assert not any("Non-2xx" in output for output in outputs), outputs
     return statistics.median(float(re.search(r"Requests/sec:\s+(\S+)", each)[1]) for each in outputs), read(reply)
@@ -99,10 +102,91 @@ def predictions(_):
             (
                 "Predict 1 row × 20",
                 (1, "records"),
-                {"FastAPI + scikit-learn": (fastapi[1], 4), "MLServer": (mlserver[1], 4)},
+                {"FastAPI + scikit-learn": (fastapi[1], 4.5), "MLServer": (mlserver[1], 4)},
             ),
             ("Predict 1,000 rows × 20, records", (1_000, "records"), {"FastAPI + scikit-learn": (fastapi[1_000], 4)}),
             ("The same, V2 JSON", (1_000, "v2"), {"MLServer": (mlserver[1_000], 1.5)}),
             ("The same, V2 binary", (1_000, "binary"), {"MLServer (JSON)": (mlserver[1_000], 8)}),
         ]:
             compare(work, rate(api, *calls[call]), peers, rate=True)
+
+
+NUMBERS = [f"x{j + 1}" for j in range(20)]
+
+
+class Variation(NamedTuple):
+    """How a call differs from least squares on 20 numbers, sent as one JSON record."""
+
+    spec: dict = {}
+    also: tuple = ()  # the other columns in the row
+    query: str = ""
+    cells: dict = {}  # that replace the row's own
+    encode: object = pl.DataFrame.write_json
+    floor: float = 0.5  # as a share of the plain rate
+
+
+def with_features(*names, **derived):
+    return {"features": [*NUMBERS, *names, *derived], "derived": derived}
+
+
+VARIATIONS = {
+    "two categories": Variation(with_features("origin", "dest"), ("origin", "dest")),
+    "a date": Variation(with_features("day"), ("day",)),
+    "`keep`": Variation(also=("origin",), query="keep=origin"),
+    "an expression on text": Variation(with_features(local="origin == dest"), ("origin", "dest")),
+    "an expression on a date": Variation(with_features(weekend="weekday(day) >= 6"), ("day",)),
+    "a gap": Variation(query="unseen=average", cells={"x1": None}),
+    "a new level": Variation(with_features("origin"), query="unseen=average", cells={"origin": "new"}),
+    "a value out of range": Variation(cells={"x1": 99}),
+    "a t interval": Variation(query="level=0.9&interval_method=t"),
+    "a conformal interval": Variation({"method": {"kind": "ridge"}}, query="level=0.9"),
+    "a spline": Variation({"terms": ["spline(x1, 4)"]}),
+    "a polynomial": Variation({"terms": ["poly(x1, 3)"]}),
+    "a number as a category": Variation({"terms": ["category(hour)"]}, ("hour",)),
+    "an interaction": Variation({"terms": ["x1:origin"]}, ("origin",)),
+    "a log target": Variation({"target": "size", "transform": "log"}),
+    "a Poisson model": Variation({"target": "hour", "method": {"kind": "glm"}, "family": "poisson"}),
+    "the additive model": Variation({"method": {"kind": "additive"}}),
+    "KNN": Variation({"method": {"kind": "knn", "k": 5}}),
+    "KNN for classes": Variation({"target": "origin", "method": {"kind": "knn", "k": 5}}),
+    "logistic regression": Variation({"target": "origin", "method": {"kind": "logistic"}}),
+    "CSV": Variation(encode=pl.DataFrame.write_csv, floor=0.25),
+    "Arrow": Variation(encode=arrow, floor=0.25),
+}
+
+
+def one_row_rate(api, dataset, row, variation):
+    """The answer under load is checked against the table reader's, which `types` calls in."""
+    model = api.fit(dataset, **{"method": {"kind": "ols"}, "features": NUMBERS} | variation.spec)
+    path = f"/v1/models/{model['id']}/predict?{variation.query}"
+    body = variation.encode(pl.DataFrame([{name: row[name] for name in (*NUMBERS, *variation.also)} | variation.cells]))
+    body = body.encode() if isinstance(body, str) else body
+    per_second, answer = rate(api, path, body, {}, lambda reply: reply.json()["predictions"], seconds=1)
+    assert answer == api.post(f"{path}&types=x2:number", content=body).json()["predictions"]
+    return per_second
+
+
+def varied_table(n=1_000):
+    X, y = linear(n, len(NUMBERS))
+    rng = np.random.default_rng(0)
+    towns = {name: rng.choice(["Bern", "Oslo", "Rome"], n) for name in ("origin", "dest")}
+    times = {"day": np.datetime64("2024-01-01") + np.arange(n), "hour": np.arange(n) % 24}
+    return pl.DataFrame(columns(X, y) | towns | times | {"size": np.exp(y / 4)})
+
+
+@workload
+def one_row(_, names=VARIATIONS):
+    if not shutil.which("wrk"):
+        report("One row, in every variation", "skipped", "wrk is not installed")
+        return
+    table = varied_table()
+    row = table.row(0, named=True)
+    with server(prefix=ONE_CORE, log_requests="most", log=subprocess.DEVNULL) as api:
+        dataset = api.upload(arrow(table))
+        plain = one_row_rate(api, dataset, row, Variation())
+        report("Predict 1 row × 20, plain numbers", shown(plain, rate=True))
+        for name in names:
+            variation = VARIATIONS[name]
+            varied = one_row_rate(api, dataset, row, variation)
+            goal = f"target {variation.floor:g}×{', **missed**' if varied < variation.floor * plain else ''}"
+            report(f"The same, with {name}", shown(varied, rate=True), f"plain: **{varied / plain:.2f}×** ({goal})")
