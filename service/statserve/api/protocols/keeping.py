@@ -26,6 +26,8 @@ def kept_names(keep: str, names: Collection[str]) -> list[str]:
 
 def kept_plain(keep: str, body: bytes) -> dict[str, list[Any]] | None:
     """From a JSON body of plain rows, if the table reader would leave these columns as they are."""
+    if len(body) > min(limits().max_reply_values, limits().max_reply_bytes):  # or else no limit can be reached
+        return None
     with suppress(msgspec.MsgspecError, ValueError, RecursionError, KeyError):
         document = msgspec.json.decode(body)
         if isinstance(document, dict) and document.get("data") is not None:
