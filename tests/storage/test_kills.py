@@ -9,22 +9,35 @@ from contextlib import suppress
 import httpx
 from pytest import approx
 
-from tests.servers import Server, accepted, server
+from tests.servers import Server, accepted, eventually, server
 
 KILLS = int(os.environ.get("KILLS", 6))
+WRITERS = 3
 JOB = {"population": {"kind": "function", "truth": "x1"}, "methods": [{"kind": "ols"}], "replicates": 2}
 
 
 def keep_writing(api, alias, acknowledged):
-    with Server(api.port, api.process) as own, suppress(httpx.TransportError):
+    with Server(api.port, api.process) as writer, suppress(httpx.TransportError):
         for slope in range(1, 10_000):
-            dataset = own.upload({"x": list(range(200)), "y": [slope * x for x in range(200)]})
+            dataset = writer.upload({"x": list(range(200)), "y": [slope * x for x in range(200)]})
             acknowledged["datasets"].add(dataset)
-            model = own.fit(dataset, {"kind": "ols"}, alias=alias)["id"]
+            model = writer.fit(dataset, {"kind": "ols"}, alias=alias)["id"]
             acknowledged["models"].add(model)
             acknowledged["moves"][alias] = model, slope
-            if slope % 10 == 0:
-                acknowledged["jobs"].add(own.submit(JOB))
+            if slope % 10 == 2:
+                acknowledged["jobs"].add(writer.submit(JOB))
+
+
+def kill_during_writes(api, aliases, acknowledged, delay):
+    """The delay begins once every writer has had a write acknowledged, however slow the machine is."""
+    with ThreadPoolExecutor(len(aliases)) as threads:
+        writers = [threads.submit(keep_writing, api, alias, acknowledged) for alias in aliases]
+        try:
+            eventually(lambda: set(aliases) <= set(acknowledged["moves"]) or any(each.done() for each in writers))
+            time.sleep(delay)
+        finally:
+            api.kill()
+    assert [writer.exception() for writer in writers] == [None] * len(aliases)
 
 
 def stored(api, kind):
@@ -48,14 +61,11 @@ def test_nothing_acknowledged_is_lost_and_nothing_partial_appears(tmp_path):
                 # One later move may have been committed without being acknowledged.
                 assert model in [move["model"] for move in accepted(api.get(f"/v1/aliases/{alias}"))["history"][:2]]
                 assert api.predict(model, [{"x": 1}])["predictions"] == approx([slope])
-            if kill == KILLS:
+            if kill < KILLS:
+                aliases = [f"a{kill}-{i}" for i in range(WRITERS)]
+                kill_during_writes(api, aliases, acknowledged, delay=rng.uniform(0, 0.4))
+            else:
                 # A job that was running at three of the kills is meant to fail.
                 ends = [api.job(job, wait=100) for job in acknowledged["jobs"]]
                 assert all(job["result"] or job["error"]["code"] == "interrupted" for job in ends)
-                break
-            with ThreadPoolExecutor(3) as threads:
-                writers = [threads.submit(keep_writing, api, f"a{kill}-{i}", acknowledged) for i in range(3)]
-                time.sleep(rng.uniform(0.2, 0.7))
-                api.kill()
-            assert [writer.exception() for writer in writers] == [None] * 3
-    assert len(acknowledged["models"]) > KILLS
+    assert len(acknowledged["moves"]) == WRITERS * KILLS

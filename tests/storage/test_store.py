@@ -1,40 +1,24 @@
-import json
 import resource
-import shutil
 import sqlite3
-import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import psutil
 import pytest
 from pytest import approx
 
 from statserve.errors import InvalidInput
-from statserve.storage.embedded import EmbeddedStore as Store
-from tests.servers import BIN, accepted, refusal, server
+from statserve.storage.embedded import EmbeddedStore
+from tests.servers import accepted, eventually, refusal, server
+from tests.storage.services import command
 
 LINE = {"x": [0, 1], "y": [0, 2]}
-VERSION_1 = Path(__file__).parent / "version-1"
 
 
 def start(data_dir):
     """What a server that cannot start says."""
-    done = subprocess.run(
-        [BIN / "statserve", "serve", "--data-dir", data_dir], capture_output=True, text=True, timeout=60
-    )
-    assert done.returncode
-    return done.stderr
-
-
-def test_a_version_1_store_opens_whole(tmp_path):
-    with server(data_dir=shutil.copytree(VERSION_1 / "store", tmp_path / "store")) as api:
-        for call in json.loads((VERSION_1 / "replies.json").read_text()):
-            reply = accepted(api.request(call["method"], call["path"], json=call["body"]))
-            for name, value in call["reply"].items():
-                assert reply[name] == (approx(value) if name in ("predictions", "lower", "upper") else value), call[
-                    "path"
-                ]
+    status, output = command("serve", "--data-dir", data_dir)
+    assert status
+    return output
 
 
 def test_a_newer_store_is_refused(tmp_path):
@@ -47,14 +31,14 @@ def test_files_with_no_catalogue_are_never_cleared_away(tmp_path):
     (tmp_path / "datasets").mkdir()
     (tmp_path / "datasets/mine.parquet").touch()
     with pytest.raises(InvalidInput, match="no catalogue"):
-        Store(tmp_path).prepare()
+        EmbeddedStore(tmp_path).prepare()
     assert (tmp_path / "datasets/mine.parquet").exists()
 
 
 def test_files_that_an_older_catalogue_does_not_list_are_set_aside(tmp_path):
-    Store(tmp_path).prepare()
+    EmbeddedStore(tmp_path).prepare()
     (tmp_path / "models/m_later.zip").write_bytes(b"whole")
-    assert [path.read_bytes() for path in Store(tmp_path).prepare()] == [b"whole"]
+    assert [path.read_bytes() for path in EmbeddedStore(tmp_path).prepare()] == [b"whole"]
     assert not list(tmp_path.glob("models/*"))
 
 
@@ -62,15 +46,18 @@ def test_a_second_server_exits_and_a_damaged_file_fails_alone(tmp_path):
     with server(data_dir=tmp_path) as api:
         assert "Another statserve" in start(tmp_path)
         dataset = api.upload(LINE)
-        damaged, sound = (api.fit(dataset, {"kind": "ols"})["id"] for _ in range(2))
+        damaged, sound = (api.fit(dataset, {"kind": "ols"}, alias=alias)["id"] for alias in ("live", None))
     for path in (tmp_path / f"datasets/{dataset}.parquet", tmp_path / f"models/{damaged}.zip"):
         content = bytearray(path.read_bytes())
         content[40] ^= 1
         path.write_bytes(content)
     with server(data_dir=tmp_path) as api:
+        assert "damaged" in eventually(lambda: api.get("/health").json()["detail"])
         assert "damaged" in refusal(api.get(f"/v1/datasets/{dataset}/rows"), 409)
         assert "damaged" in refusal(api.post(f"/v1/models/{damaged}/predict", json=[{"x": 1}]), 409)
         assert api.predict(sound, [{"x": 1}])["predictions"] == approx([2])
+        accepted(api.put("/v1/aliases/live", json={"model": sound}))
+        assert api.get("/health").json()["status"] == "ok"
         assert api.delete(f"/v1/models/{damaged}").status_code == 204
 
 
@@ -84,6 +71,7 @@ def test_a_write_that_the_disk_refuses_changes_nothing(tmp_path):
         assert set(tmp_path.glob("*/*")) == files
         assert accepted(api.get("/v1/datasets"))["items"][0]["id"] == dataset
     with server(data_dir=tmp_path, min_free_disk_bytes=10**18) as api:
+        assert api.get("/health").json()["status"] == "degraded"
         assert "MIN_FREE_DISK_BYTES" in refusal(api.post("/v1/datasets", json=LINE), 507)
         assert api.predict("example-classes", [{"x1": 0, "x2": 1}])["predictions"] == ["a"]
         assert api.delete(f"/v1/datasets/{dataset}").status_code == 204

@@ -28,7 +28,7 @@ def keywords(texts: Iterable[str | None]) -> str:
 
 
 def holds(column: ColumnElement[str], word: str) -> ColumnElement[bool]:
-    return column.contains(word, autoescape=True)
+    return column.contains(schema.storable(word), autoescape=True)
 
 
 def every_word(search: str, matches: Callable[[str], ColumnElement[bool]]) -> ColumnElement[bool]:

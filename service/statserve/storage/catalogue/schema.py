@@ -19,14 +19,17 @@ FORMAT = 2
 metadata = MetaData()
 
 
-class StorableText(TypeDecorator[str]):
-    """A caller's name for an item may hold a NUL or half a surrogate pair, which a driver would choke on."""
+def storable(text: str) -> str:
+    """A caller's text may hold a NUL or half a surrogate pair, which a driver would choke on."""
+    return text.encode(errors="replace").decode().replace("\0", "?")
 
+
+class StorableText(TypeDecorator[str]):
     impl = Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.encode(errors="replace").decode().replace("\0", "?")
+        return value and storable(value)
 
 
 def _sequence() -> Column[int]:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from obstore.store import ClientConfig, RetryConfig
 
 _MARKER = "statserve-registry"
-# A large download may take as long as it likes, so long as bytes keep coming.
-_CLIENT: "ClientConfig" = {"connect_timeout": "3s", "read_timeout": "15s", "timeout": "1h"}
+# A large download may take long, so long as bytes keep coming. Plain HTTP is used only if the endpoint says http://.
+_CLIENT: "ClientConfig" = {"connect_timeout": "3s", "read_timeout": "15s", "timeout": "1h", "allow_http": True}
 _RETRIES: "RetryConfig" = {
     "max_retries": 2,
     "retry_timeout": timedelta(seconds=5),
