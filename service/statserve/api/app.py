@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.types import Lifespan
@@ -12,7 +11,7 @@ from starlette.types import Lifespan
 import statserve
 from statserve.api import document
 from statserve.api.http.middleware import render_error
-from statserve.api.http.policy import Policy, Role, Section
+from statserve.api.http.policy import Section
 from statserve.api.http.problems import problems
 from statserve.api.http.table import RouteTable
 from statserve.api.protocols import kserve, mlflow, v1
@@ -64,8 +63,10 @@ def application(pages: Section | None = None, lifespan: Lifespan[FastAPI] | None
     table = RouteTable(app)
     for router in SECTIONS:
         table.include(router, _COMMON_PROBLEMS)
-    for router in (*FOREIGN_SECTIONS, pages or _redirect_to_docs()):
+    for router in FOREIGN_SECTIONS:
         table.include(router)
+    if pages:
+        table.include(pages)
     for kind in (Problem, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, render_error)
     generate = app.openapi
@@ -76,13 +77,3 @@ def application(pages: Section | None = None, lifespan: Lifespan[FastAPI] | None
 def routes() -> FastAPI:
     """Enough for the OpenAPI document."""
     return application().app
-
-
-def _redirect_to_docs() -> Section:
-    home = Section(policy=Policy(role=Role.ANYONE), include_in_schema=False)
-
-    @home.get("/")
-    def docs(request: Request) -> RedirectResponse:
-        return RedirectResponse(f"{request.scope['root_path']}/docs")
-
-    return home

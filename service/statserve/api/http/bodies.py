@@ -24,6 +24,7 @@ Schema = dict[str, Any]  # a part of the OpenAPI document
 
 SPOOLED_ABOVE = 4 * 2**20
 SPOOLED_ABOVE_WHEN_CROWDED = 2**16
+MOST_PARTS = 16  # of a form, each of which may take a megabyte of memory
 CROWDED_ABOVE = 64 * 2**20  # of all the bodies in memory
 
 
@@ -124,7 +125,7 @@ def _close(file: IO[bytes]) -> None:
 
 async def _multipart(request: Request) -> Body:
     with full_disk_refused():
-        form = await request.form()
+        form = await request.form(max_files=MOST_PARTS, max_fields=MOST_PARTS)
     if others := [name for name, value in form.multi_items() if name != "file" and value != ""]:
         detail = f"The form has a field {quoted(others[0])}. Send the file as `file`, and options in the query string."
         raise InvalidInput("invalid_request", detail)

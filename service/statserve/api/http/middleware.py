@@ -11,7 +11,7 @@ from time import perf_counter
 
 from fastapi import FastAPI, Request, Response
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from statserve.api.context import Context
 from statserve.api.http.call import SCOPE_KEY, Call, Headers, call_of
@@ -24,6 +24,8 @@ from statserve.runtime.control import Cancelled
 
 HUNG_UP = 499  # nginx's status for a caller that left before its reply
 POLLED_ROUTES = ("/health", "/metrics")
+UNRESERVED_BODY_BYTES = 2**16
+PARSED_BODY_COPIES = 16  # Python's objects, over the text that they were parsed from
 
 _METHODS = frozenset(HTTPMethod)
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
@@ -96,9 +98,11 @@ class RequestMiddleware:
         call.expect_body()
 
     async def _route(self, scope: Scope, call: Call) -> None:
-        if call.match.policy.body is BodyKind.SPEC:
+        kind = call.match.policy.body
+        if kind is BodyKind.SPEC:
             _declare_json(scope)
-        await self._app(scope, call.receive, call.send)
+        is_parsed_whole = kind in (BodyKind.SPEC, BodyKind.FORM)
+        await self._app(scope, _reserving(call) if is_parsed_whole else call.receive, call.send)
 
     def _record(self, method: str, call: Call, seconds: float, fault: Exception | None) -> None:
         method = method if method in _METHODS else "OTHER"
@@ -139,6 +143,23 @@ def _shortcut(scope: Scope, call: Call) -> Awaitable[Response] | None:
     if route is None or route.shortcut is None:
         return None
     return route.shortcut.start(Request(scope, call.receive), call.match.parameters or {})
+
+
+def _reserving(call: Call) -> Receive:
+    """For a body that is parsed on the event loop, and then stays in memory while its work waits its turn."""
+    reservation = call.context.submitting.new_reservation()
+    call.when_done.append(reservation.release)
+    size = 0
+
+    async def receive() -> Message:
+        nonlocal size
+        message = await call.receive()
+        size += len(message.get("body", b""))
+        if size > UNRESERVED_BODY_BYTES:
+            reservation.reserve(PARSED_BODY_COPIES * size)
+        return message
+
+    return receive
 
 
 async def _refuse(scope: Scope, call: Call, problem: Problem) -> None:
