@@ -1,33 +1,18 @@
-import io
 import json
 from datetime import date, datetime
 
 import polars as pl
 import pytest
-import xlsxwriter
 
 from statserve.errors import InvalidInput
 from statserve.tables.writing import ARROW_FILE, ARROW_STREAM, CSV, PARQUET, write
 from tests.direct import codes, read
+from tests.tables.files import cells, workbook
 
 CLEAN = {"town": ["Zürich", "São Paulo", "Oslo"], "size": [1234.5, -20.25, 0.5], "count": [3, 1500, 7]}
 TEXT = "town,size,count\nZürich,1234.5,3\nSão Paulo,-20.25,1500\nOslo,0.5,7\n"
 HEADER, BODY = TEXT.split("\n", 1)
 RECORDS = pl.DataFrame(CLEAN).to_dicts()
-
-
-def cells(data, **options):
-    return read(data, **options).frame.to_dict(as_series=False)
-
-
-def workbook(**sheets):
-    out = io.BytesIO()
-    with xlsxwriter.Workbook(out, {"default_date_format": "dd/mm/yyyy"}) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for i, row in enumerate(rows):
-                sheet.write_row(i, 0, row)
-    return out.getvalue()
 
 
 SHEET = [list(CLEAN), *zip(*CLEAN.values(), strict=True)]
@@ -176,9 +161,9 @@ def test_guesses_are_noted():
 
 def test_a_workbook_keeps_every_digit_and_its_text():
     rows = [["a", "b", "c"], [1 / 3, "02134", date(2024, 1, 2)], [1e-12, "7", date(2024, 3, 4)]]
-    found = cells(workbook(sheet=rows))
-    assert found.pop("a") == pytest.approx([1 / 3, 1e-12], rel=1e-15, abs=0)
-    assert found == {"b": ["02134", "7"], "c": [date(2024, 1, 2), date(2024, 3, 4)]}
+    columns = cells(workbook(sheet=rows))
+    assert columns.pop("a") == pytest.approx([1 / 3, 1e-12], rel=1e-15, abs=0)
+    assert columns == {"b": ["02134", "7"], "c": [date(2024, 1, 2), date(2024, 3, 4)]}
 
 
 def test_a_model_s_types_decide_how_its_inputs_are_read():

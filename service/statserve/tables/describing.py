@@ -1,6 +1,8 @@
 """What a dataset says about each of its columns."""
 
-import numpy as np
+from datetime import date
+from math import isfinite
+
 import polars as pl
 from pydantic import Field
 
@@ -9,13 +11,14 @@ from statserve.tables.table import ColumnType, Table, type_of
 from statserve.values import Value
 
 LEVELS_SHOWN = 100
+PARALLEL_ROWS = 10_000
 
 
 class Column(Value):
     name: str
     type: ColumnType
     missing: int
-    identifier: bool = Field(False, description="It names the rows, so it is never a default feature.")
+    identifier: bool = Field(default=False, description="It names the rows, so it is never a default feature.")
     unit: str | None = Field(
         None, exclude_if=lambda unit: unit is None, description="The currency or unit that stood beside its numbers."
     )
@@ -28,22 +31,8 @@ class Column(Value):
 
 
 def describe(table: Table) -> list[Column]:
-    def of(cells: pl.Series) -> Column:
-        kind = type_of(cells.dtype)
-        facts: dict[str, object] = {}
-        if kind == "number":
-            facts = _finite(mean=cells.mean(), sd=cells.std(), min=cells.min(), max=cells.max())
-        elif kind == "date":
-            if cells.count():
-                facts = {"min": str(cells.min()).replace(" ", "T"), "max": str(cells.max()).replace(" ", "T")}
-        else:
-            levels = cells.drop_nulls().unique()
-            facts = {"levels": levels.bottom_k(LEVELS_SHOWN).sort().to_list(), "n_levels": len(levels)}
-            facts |= _finite(mean=cells.mean()) if kind == "boolean" else {}
-        known = {"name": cells.name, "type": kind, "missing": cells.null_count(), "unit": table.units.get(cells.name)}
-        return Column.model_validate(known | facts | {"identifier": cells.name in table.identifiers})
-
-    return parallel(of, table.frame.get_columns(), table.frame.height > 10_000)
+    is_long = table.frame.height > PARALLEL_ROWS
+    return parallel(lambda cells: _column(cells, table), table.frame.get_columns(), worthwhile=is_long)
 
 
 def described_table(frame: pl.DataFrame, columns: list[Column], mixed_columns: dict[str, str]) -> Table:
@@ -53,5 +42,27 @@ def described_table(frame: pl.DataFrame, columns: list[Column], mixed_columns: d
     return Table(frame, identifiers, mixed_columns, units=units)
 
 
-def _finite(**figures: object) -> dict[str, object]:
-    return {name: value for name, value in figures.items() if isinstance(value, int | float) and np.isfinite(value)}
+def _column(cells: pl.Series, table: Table) -> Column:
+    kind = type_of(cells.dtype)
+    levels = cells.drop_nulls().unique() if kind in ("category", "boolean") else None
+    return Column(
+        name=cells.name,
+        type=kind,
+        missing=cells.null_count(),
+        identifier=cells.name in table.identifiers,
+        unit=table.units.get(cells.name),
+        mean=_finite(cells.mean()) if kind in ("number", "boolean") else None,
+        sd=_finite(cells.std()) if kind == "number" else None,
+        min=_extreme(cells.min()) if levels is None else None,
+        max=_extreme(cells.max()) if levels is None else None,
+        levels=None if levels is None else levels.bottom_k(LEVELS_SHOWN).sort().to_list(),
+        n_levels=None if levels is None else len(levels),
+    )
+
+
+def _finite(figure: object) -> float | None:
+    return figure if isinstance(figure, int | float) and isfinite(figure) else None
+
+
+def _extreme(value: object) -> float | str | None:
+    return value.isoformat() if isinstance(value, date) else _finite(value)

@@ -26,11 +26,16 @@ _TIME_WORD = re.compile(r"(?:year|quarter|month|week|day|hour|minute|time|period
 _CODE = r"^[^\p{Ll}]*\p{Lu}.*\d$|^\d+\p{Lu}$"
 
 
+def says_identifier(name: str) -> bool:
+    words = _words(name)
+    return words[0] in _ID_WORDS or words[-1] in _ID_WORDS
+
+
 def is_identifier(cells: pl.Series) -> bool:
     """Whether the name says so and the values agree: `customer_id` and `Order No`, but not `year` or `humid`."""
     words = _words(cells.name)
     labels_rows = bool(ROW_LABEL.fullmatch(cells.name))
-    says_id = words[0] in _ID_WORDS or words[-1] in _ID_WORDS
+    says_id = says_identifier(cells.name)
     if not (labels_rows or says_id or _says_serial(words)):
         return False
     values = cells.drop_nulls()

@@ -15,7 +15,8 @@ from statserve.values import Note, Value, listed, quoted
 ColumnType = Literal["number", "category", "boolean", "date"]
 Expected = Mapping[str, ColumnType] | None  # a model's input types, when rows are read for it
 
-IDENTIFIER = re.compile(r"(?i)id|index|row[._ ]?names|unnamed: 0|__index_level_0__")
+LONGEST_TYPES = 10_000  # characters in one entry of `types`
+
 _TYPE_ENTRY = re.compile(r"(.+?):\s*(number|category|boolean|date)\s*(?:,|$)")
 
 
@@ -28,7 +29,7 @@ class ReadOptions(Value):
     header_row: int | None = Field(None, ge=0, le=10_000, description="The row of column names, from 1; 0 for none.")
     delimiter: str | None = Field(None, description="One character, `tab`, or `space` for runs of spaces.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    encoding: str | None = Field(None, description="Such as `cp1251`. UTF-8, UTF-16 and Windows-1252 need no telling.")
+    encoding: str | None = Field(None, description="Such as `cp1250`. Default: the declared charset, or a guess.")
     date_order: Literal["dmy", "mdy"] | None = Field(None, description="Whether 01/02/2024 has the day or month first.")
     types: list[str] = Field([], description="Such as `zip:category`; also `number`, `boolean` and `date`.")
 
@@ -43,7 +44,9 @@ class ReadOptions(Value):
     @field_validator("types")
     @classmethod
     def _pairs(cls, types: list[str]) -> list[str]:
-        if any(len(entry) > 10_000 or not _TYPE_ENTRY.match(entry) or _TYPE_ENTRY.sub("", entry) for entry in types):
+        if any(
+            len(entry) > LONGEST_TYPES or not _TYPE_ENTRY.match(entry) or _TYPE_ENTRY.sub("", entry) for entry in types
+        ):
             raise ValueError("write column:type, the type being number, category, boolean or date")
         return types
 
@@ -75,7 +78,9 @@ class Table:
 def type_of(dtype: pl.DataType) -> ColumnType:
     if dtype.is_numeric():
         return "number"
-    return "date" if dtype.is_temporal() else "boolean" if dtype == pl.Boolean else "category"
+    if dtype.is_temporal():
+        return "date"
+    return "boolean" if dtype == pl.Boolean else "category"
 
 
 def composed(text: str) -> str:
@@ -97,15 +102,22 @@ def match(name: str, names: Collection[str]) -> str | None:
 
 
 def find(name: str, names: Collection[str]) -> str:
-    if (found := match(name, names)) is None:
+    if (column := match(name, names)) is None:
         raise InvalidInput("unknown_column", f"There is no column {quoted(name)}. The columns are {listed(names)}.")
-    return found
+    return column
+
+
+def types_by_column(expected: Mapping[str, ColumnType], names: Collection[str]) -> dict[str, ColumnType]:
+    """A model's input types, under the names that those columns have here."""
+    return {column: kind for name, kind in expected.items() if (column := match(name, names))}
 
 
 def distinct_names(names: Iterable[str]) -> tuple[list[str], list[Note]]:
     """Tidy names, with a number added to each repeat."""
     tidied = [tidy(name) for name in names]
-    taken, repeats, result, renamed = set(tidied), dict[str, int](), [], []
+    taken = set(tidied)
+    repeats: dict[str, int] = {}
+    result = []
     for name in tidied:
         fresh = name
         while name in repeats and fresh in taken:
@@ -114,8 +126,7 @@ def distinct_names(names: Iterable[str]) -> tuple[list[str], list[Note]]:
         repeats.setdefault(name, 1)
         taken.add(fresh)
         result.append(fresh)
-        if fresh != name:
-            renamed.append(fresh)
+    renamed = [fresh for fresh, name in zip(result, tidied, strict=True) if fresh != name]
     note = Note(code="renamed_columns", message=f"Columns shared a name; the repeats are now {listed(renamed)}.")
     return result, [note] if renamed else []
 

@@ -1,24 +1,26 @@
 """Frames as files."""
 
+import codecs
 import io
-import re
 
 import polars as pl
+
+from statserve.tables.types.text import FORMULA
 
 CSV = "text/csv"
 PARQUET = "application/vnd.apache.parquet"
 ARROW_STREAM = "application/vnd.apache.arrow.stream"
 ARROW_FILE = "application/vnd.apache.arrow.file"
 
-# Text that a spreadsheet would run, or that would be mistaken for such text with its guard on.
-_FORMULA = r"^('*[=+\-@]|[\t\r])"
+# Besides what any CSV must quote: only quotes tell the level NA from a gap, and the id 1.10 from a number.
+_NEEDS_QUOTES = r'[",\r\n]|^(?:NA)?$|^0\d+$|^\d+\.\d*0$|^\d{16,}$|^\d+[eE]\d+$'
 
 
 def write(frame: pl.DataFrame, media_type: str) -> bytes:
-    out = io.BytesIO()
     if media_type == CSV:
-        _as_text(frame).write_csv(out, quote_style="non_numeric" if _has_na(frame) else "necessary")
-    elif media_type == PARQUET:
+        return _csv(frame)
+    out = io.BytesIO()
+    if media_type == PARQUET:
         frame.write_parquet(out, compression="lz4", statistics=False)
     elif media_type == ARROW_FILE:
         frame.write_ipc(out, compat_level=pl.CompatLevel.oldest())
@@ -27,17 +29,21 @@ def write(frame: pl.DataFrame, media_type: str) -> bytes:
     return out.getvalue()
 
 
-def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(
-        [
-            (cells.str.replace(_FORMULA, "'${1}") if cells.dtype == pl.String else cells).alias(
-                re.sub(_FORMULA, r"'\1", cells.name)
-            )
-            for cells in frame.get_columns()
-        ]
-    )
+def _csv(frame: pl.DataFrame) -> bytes:
+    out = io.BytesIO()
+    out.write((",".join(_as_fields(pl.Series(frame.columns))) + "\n").encode())
+    columns = [_as_fields(cells) if cells.dtype == pl.String else cells for cells in frame.get_columns()]
+    pl.DataFrame(columns).write_csv(out, include_header=False, quote_style="never")
+    text = out.getvalue()
+    # Without the byte-order mark, Excel reads UTF-8 as the machine's code page.
+    return text if text.isascii() else codecs.BOM_UTF8 + text
 
 
-def _has_na(frame: pl.DataFrame) -> bool:
-    """Only quotes tell the level NA from a missing value."""
-    return any((cells == "NA").any() for cells in frame.get_columns() if cells.dtype == pl.String)
+def _as_fields(cells: pl.Series) -> pl.Series:
+    """Guarded against running as a formula, and quoted where that is needed."""
+    cells = cells.str.replace(FORMULA, "'${1}")
+    needs_quotes = cells.str.contains(_NEEDS_QUOTES)
+    if not needs_quotes.any():
+        return cells
+    in_quotes = '"' + cells.str.replace_all('"', '""', literal=True) + '"'
+    return in_quotes.zip_with(needs_quotes, cells).alias(cells.name)

@@ -1,4 +1,4 @@
-"""What one cell of text looks like, for finding where a table is."""
+"""What one cell or row of text looks like, for finding where a table is."""
 
 import re
 from collections.abc import Sequence
@@ -8,9 +8,11 @@ from statserve.values import quoted
 
 Row = Sequence[str]
 
+COMMENT = r"^#+\s"
+
 _NUMBER = re.compile(r"[(\s+−-]*(?:[A-Z]{0,3}[$€£¥₹])?[\s+−-]*[.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?[\s%$€£)-]*")
 _LIMIT = re.compile(r"(?i)[<>≤≥]=? ?[\d.,]+|[+-]?inf(?:inity)?")
-_DATE = re.compile(r"\d{1,4}[-/]\d\d?[-/]\d{1,4}(?:[T ].*)?")
+_DATE = re.compile(r"\d{1,4}[-/]\d\d?[-/]\d{1,4}(?:[T ].*)?|\d{8}T\d{4,6}Z?")
 _MISSING = re.compile(MISSING)
 
 
@@ -19,11 +21,12 @@ def is_date(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
+    """Whether it is a number, a date or a detection limit such as <0.5."""
     return bool(_NUMBER.fullmatch(cell) or _DATE.fullmatch(cell) or _LIMIT.fullmatch(cell))
 
 
 def is_marker(cell: str) -> bool:
-    """Of a missing value."""
+    """Whether it stands for a missing value."""
     return bool(_MISSING.match(cell))
 
 
@@ -31,8 +34,17 @@ def is_word(cell: str) -> bool:
     return bool(cell) and not is_value(cell) and not is_marker(cell)
 
 
+def has_values(row: Row) -> bool:
+    return any(map(is_value, row))
+
+
 def filled(row: Row) -> int:
+    """The number of cells that are not empty."""
     return sum(map(bool, row))
+
+
+def cell_at(row: Row, column: int) -> str:
+    return row[column] if column < len(row) else ""
 
 
 def shown(row: Row) -> str:

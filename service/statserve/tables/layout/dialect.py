@@ -3,29 +3,46 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Final
 
 from statserve.errors import InvalidInput
-from statserve.tables.layout.cells import is_value
+from statserve.tables.layout.cells import has_values
+from statserve.tables.table import match
 
 ONE_COLUMN = "\x1f"  # a delimiter that no text contains
+SPACES = " "  # stands for any run of spaces and tabs
+DELIMITERS = "\t;|,"  # on a tie the earlier wins, as a comma is the likeliest to turn up inside cells
+LEAST_FIT = 0.6
+EDGE_ROWS = 5  # a header is looked for among this many first rows, and values among as many last ones
+
 _ONE_NUMBER = re.compile(r"\s*(?:[+-]?\d[\d.]*(?:,\d+)?|[+-]?\d{1,3}(?:,\d{3})+\.\d+|NA)\s*")
+_TAB_OUTSIDE_QUOTES = re.compile(r'("[^"]*")|\t')
+_SPACED_CELLS = re.compile(r'" +"|(?:^|\t)"[^"]*" +[-\d]|\d +"[^"]*"(?:\t|$)|\.\d+ +-?\d+\.\d')
 
 csv.field_size_limit(2**31 - 1)
 
 
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quoted: bool = True  # whether quotes enclose cells; if not they are text
+
+
 def records(
-    lines: Iterable[str], delimiter: str, strict: bool = False, above: int = 0
+    lines: Iterable[str], dialect: Dialect, *, strict: bool = False, lines_above: int = 0
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each record's trimmed cells, with the number of the line it starts on. A space stands for any run of blanks."""
-    if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = above + 1
+    """Each record's trimmed cells, with the number of the line that it starts on."""
+    if dialect.delimiter == SPACES:
+        lines = map(_with_spaces, lines)
+    quoting: Final = csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=dialect.delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
+    line = lines_above + 1
     try:
         for cells in reader:
             yield line, [cell.strip() for cell in cells]
-            line = above + reader.line_num + 1
+            line = lines_above + reader.line_num + 1
     except csv.Error as error:
         raise InvalidInput(
             "broken_quotes",
@@ -33,44 +50,62 @@ def records(
         ) from error
 
 
-def find_delimiter(lines: list[str]) -> str:
+def _with_spaces(line: str) -> str:
+    if "\t" in line:
+        line = _TAB_OUTSIDE_QUOTES.sub(lambda part: part[1] or " ", line)
+    return line.strip() + "\n"
+
+
+def find_delimiter(lines: list[str], expected: Collection[str]) -> str:
     """The delimiter that gives most lines one width. Titles and decimal commas both defeat `csv.Sniffer`."""
-    filled = [line for line in lines if line.strip()]
-    if not filled or (filled[1:] and "," not in filled[0] and all(map(_ONE_NUMBER.fullmatch, filled[1:]))):
+    lines = [line for line in lines if line.strip()]
+    lines = [line for line in lines if not line.startswith("# ")] or lines
+    if not lines or match(lines[0], expected) or _is_list_of_numbers(lines):
         return ONE_COLUMN
-    # On a tie the earlier wins: a comma is the likeliest to turn up inside cells.
-    tried = {mark: _rows(filled, mark) for mark in "\t;|," if any(mark in line for line in filled)}
-    best = max(tried, key=lambda mark: _fit(tried[mark]), default=None)
-    if best is None or (_fit(tried[best]) < 0.6 and len(tried[best][0]) < 2):
-        return " " if _is_spaced(filled, share=0.5) else ONE_COLUMN
+    splits = {mark: _split(lines, mark) for mark in DELIMITERS if any(mark in line for line in lines)}
+    best = max(splits, key=lambda mark: _fit(splits[mark]), default=None)
+    if best is None or (_fit(splits[best]) < LEAST_FIT and len(splits[best][0]) < 2):
+        return SPACES if _is_spaced(lines, share=0.5) else ONE_COLUMN
     # Columns lined up with spaces may have a tab or a decimal comma in each row, but then no header fits those.
-    rows = tried[best]
+    has_spaced_cells = best == "\t" and bool(_SPACED_CELLS.search(lines[-1]))
+    is_doubtful = has_spaced_cells or not _has_fitting_header(splits[best])
+    return SPACES if is_doubtful and _is_spaced(lines, share=1) else best
+
+
+def _is_list_of_numbers(lines: list[str]) -> bool:
+    return len(lines) > 1 and "," not in lines[0] and all(map(_ONE_NUMBER.fullmatch, lines[1:]))
+
+
+def _has_fitting_header(rows: list[list[str]]) -> bool:
     width = _usual_width(rows)
-    headed = len(rows[0]) == width or any(len(row) == width and _is_words(row) and not _has_gaps(row) for row in rows)
-    return " " if not headed and _is_spaced(filled, share=1) else best
+    labels = (row for row in rows if not has_values(row) and not any("  " in cell for cell in row))
+    return len(rows[0]) == width or any(len(row) == width for row in labels)
 
 
 def _is_spaced(lines: list[str], share: float) -> bool:
-    """Whether runs of spaces give this share of the lines one width, with numbers or quotes, under a fitting header."""
-    rows = _rows(lines, " ")
+    """Whether runs of spaces give this share of the lines one width, under a header that fits."""
+    rows = _split(lines, SPACES)
     width = _usual_width(rows)
     even = [row for row in rows if len(row) == width]
-    names = (row for row in rows[:5] if len(row) in (width - 1, width) and (len(row) > 1 or lines[0].startswith('"')))
-    begins = len(rows[0]) == width or any(map(_is_words, names))
-    evident = not all(map(_is_words, even[-5:])) or '" "' in lines[0]
-    return begins and len(even) >= share * len(rows) and evident
+    is_quoted = lines[0].startswith('"')
+    fitting = (row for row in rows[:EDGE_ROWS] if len(row) in (width - 1, width) and (len(row) > 1 or is_quoted))
+    has_header = len(rows[0]) == width or not all(map(has_values, fitting))
+    # R's header is one name short, so the share is of the lines below it.
+    is_even = bool(even) and len(even) + (len(rows[0]) == width - 1 and is_quoted) >= share * len(rows)
+    is_evident = any(map(has_values, even[-EDGE_ROWS:])) or '" "' in lines[0] or _are_columns_of_words(rows)
+    return has_header and is_even and is_evident
 
 
-def _is_words(row: list[str]) -> bool:
-    return not any(map(is_value, row))
+def _are_columns_of_words(rows: list[list[str]]) -> bool:
+    """Names such as New York vary in length, and their words go together. The words of a table do neither."""
+    if len(rows) < 3 or len(set(map(len, rows))) > 1:
+        return False
+    combinations = len(set(map(tuple, rows)))
+    return len(rows[0]) > 2 or any(len(set(column)) < combinations for column in zip(*rows, strict=True))
 
 
-def _has_gaps(row: list[str]) -> bool:
-    return any("  " in cell for cell in row)
-
-
-def _rows(lines: list[str], delimiter: str) -> list[list[str]]:
-    return [cells for _, cells in records(lines, delimiter)]
+def _split(lines: list[str], delimiter: str) -> list[list[str]]:
+    return [cells for _, cells in records(lines, Dialect(delimiter))]
 
 
 def _usual_width(rows: list[list[str]]) -> int:

@@ -1,86 +1,138 @@
-"""Where a table ends: empty rows, footnotes and totals."""
+"""The rows below a header that are not data: empty ones, comments and footnotes."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping
 
 import polars as pl
 
-from statserve.tables.layout.cells import is_word, shown
+from statserve.errors import InvalidInput
+from statserve.tables.layout.cells import COMMENT, is_word, shown
 from statserve.tables.table import first
-from statserve.tables.types.numbers import reading
+from statserve.tables.types.numbers import MISSING
 from statserve.values import Note, counted
 
 GAP = "empty_rows_among_data"
 
-_FOOTNOTE = re.compile(r"(?i)[#*†]+ |©|```|(?:sources?|notes?|quelle)\s*\d*\s*[:.]|\(?\d+ rows")
-_TOTAL = re.compile(r"(?i)(?:grand |overall )?(?:totals?|sum|summe|gesamt|totaal|totale)(?:\s*[:(].*| \d{4})?")
-_SUMMARY = re.compile(r"(?i)(?:average|avg|mean|median|count|min|max|mittelwert)\W*")
+MOST_FOOTNOTES = 50
+COMPARED_CELLS = 200  # a possible footnote is compared with this many cells above it
+SHORTEST_SENTENCE = 15
+
+_FOOTNOTE = re.compile(
+    r"(?i)[#*†]+ |©|```|\(?\d+ rows|(?:sources?|notes?|notas?|quellen?|fuentes?|fonte|bron|källa|kilde|lähde|źródło"
+    r"|zdroj|kaynak|sumber|nguồn|πηγή|источник|джерело|примечание|المصدر|מקור|स्रोत|ที่มา|\w{0,2}来源|\w{0,2}來源|出典"
+    r"|出所|資料|注|출처|자료)\s*\d*\s*[:：.]"
+)
+_LABELLED = re.compile(r"\D{1,30}(?::\s|：)")
+_STARTS_WITH_NUMBER = r"^\s*[+-]?\.?\d"
 
 
-def without_margins(frame: pl.DataFrame, ragged: Collection[int]) -> tuple[pl.DataFrame, int, list[Note]]:
-    """Drop empty rows and footnotes. Also gives the index at which the footnotes began."""
-    blank = _blank(frame.to_series(0))
+def data_rows(frame: pl.DataFrame, ragged: Mapping[int, str]) -> tuple[pl.DataFrame, list[Note]]:
+    """The rows that are data. `ragged` has the refusal for each row of the wrong width, should it be one of them."""
+    blank = _blank_rows(frame)
+    comment = _comments(frame)
+    end = _first_footnote(frame, blank, ragged)
+    if faulty := [row for row in ragged if row < end and not comment[row]]:
+        raise InvalidInput("ragged_row", ragged[min(faulty)])
+    notes = []
+    if end < frame.height:
+        notes.append(_left_out("footnotes", frame[end:].filter(~blank[end:]), "below the table"))
+    if comment[:end].any():
+        notes.append(_left_out("comments", frame[:end].filter(comment[:end]), "starting with #"))
+    if blank.any():
+        notes.append(_empty_rows_note(blank, end))
+    dropped = (blank | comment)[:end]
+    return frame[:end].filter(~dropped) if notes else frame, notes
+
+
+def _left_out(code: str, rows: pl.DataFrame, which: str) -> Note:
+    return Note(code=code, message=f"Left out {counted(rows.height, 'row')} {which}: {shown(_texts(rows, 0))}.")
+
+
+def _empty_rows_note(blank: pl.Series, end: int) -> Note:
+    data_follows = (~blank[:end]).cum_max(reverse=True)
+    gap = first(blank[:end] & data_follows)
+    where = "" if gap is None else f", the first of them before row {gap + 1:,} of the data"
+    message = f"Left out {counted(int(blank.sum()), 'empty row')}{where}."
+    return Note(code="empty_rows" if gap is None else GAP, message=message)
+
+
+def _blank_rows(frame: pl.DataFrame) -> pl.Series:
     if frame.width == 1:
-        blank = frame.to_series(0).is_null()  # a lone "" is how pandas writes a missing value
-    for cells in frame.get_columns()[1:]:
+        return frame.to_series().is_null()  # a lone "" is how pandas writes a missing value
+    columns = sorted(frame.get_columns(), key=lambda cells: cells.dtype == pl.String)  # numbers are quicker
+    blank = is_blank(columns[0])
+    for cells in columns[1:]:
         if not blank.any():
             break
-        blank &= _blank(cells)
-    end = _footnotes(frame, blank, ragged)
-    notes = []
-    if remarks := frame[end:].filter(~blank[end:]).rows():
-        text = shown([str(cell) for cell in remarks[0] if cell is not None])
-        notes.append(
-            Note(code="footnotes", message=f"Left out {counted(len(remarks), 'row')} below the table: {text}.")
-        )
-    if empty := int(blank.sum()):
-        gap = first(blank[:end] & (~blank[:end]).cum_max(reverse=True))
-        where = "" if gap is None else f", the first of them before row {gap + 1:,} of the data"
-        message = f"Left out {counted(empty, 'empty row')}{where}."
-        notes.append(Note(code="empty_rows" if gap is None else GAP, message=message))
-    return frame[:end].filter(~blank[:end]) if empty else frame[:end], end, notes
+        blank &= is_blank(cells)
+    return blank
 
 
-def _blank(cells: pl.Series) -> pl.Series:
-    return (cells.str.strip_chars() == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
+def is_blank(cells: pl.Series) -> pl.Series:
+    return (cells.str.strip_chars() == "").fill_null(value=True) if cells.dtype == pl.String else cells.is_null()
 
 
-def _footnotes(frame: pl.DataFrame, blank: pl.Series, ragged: Collection[int]) -> int:
+def _comments(frame: pl.DataFrame) -> pl.Series:
+    """Rows that start with "# " and have no numbers, or with "#" where the other rows start with a number."""
+    leading, *others = frame.get_columns()
+    if leading.dtype != pl.String or not (hashed := leading.str.starts_with("#").fill_null(value=False)).any():
+        return pl.repeat(value=False, n=frame.height, eager=True)
+    hashed &= ~leading.str.contains(MISSING)
+    rest = leading.filter(~hashed).drop_nulls()
+    if len(rest) > hashed.sum() and rest.str.contains(f"{_STARTS_WITH_NUMBER}|{MISSING}").all():
+        return hashed
+    comment = hashed & leading.str.contains(COMMENT)
+    for cells in others:
+        comment &= ~cells.cast(pl.String).str.contains(_STARTS_WITH_NUMBER).fill_null(value=False)
+    return comment
+
+
+def _texts(frame: pl.DataFrame, row: int) -> list[str]:
+    return [text for cell in frame.row(row) if cell is not None and (text := str(cell).strip())]
+
+
+def _first_footnote(frame: pl.DataFrame, blank: pl.Series, ragged: Mapping[int, str]) -> int:
     """A last row with a name and no values is data. A footnote says that it is one, or stands apart, or is prose."""
+    trailing = _trailing_text(frame)
+    body = frame[: min((row for row, texts in trailing.items() if len(texts) == 1), default=0)]
     end = frame.height
-    for i in range(frame.height - 1, max(frame.height - 50, 0), -1):
-        cells = [str(cell).strip() for cell in frame.row(i) if cell is not None and str(cell).strip()]
-        if not cells:
-            continue
-        marked, alone = bool(_FOOTNOTE.match(cells[0])), len(cells) == 1 < frame.width and bool(frame.row(i)[0])
-        prose = i in ragged and (marked or ": " in cells[0] or cells[0].count(" ") > 2)
-        apart = blank[i - 1] and not (i > 3 and blank[i - 3] and not blank[i - 2])  # unless every other row is empty
-        if not (marked or (is_word(cells[0]) and (alone or prose or cells[0].endswith(":")))):
+    for row, texts in trailing.items():
+        is_marked = bool(_FOOTNOTE.match(texts[0]))
+        is_alone = len(texts) == 1 < frame.width
+        is_double_spaced = row > 3 and blank[row - 3] and not blank[row - 2]
+        stands_apart = blank[row - 1] and not is_double_spaced
+        breaks_shape = row in ragged and (is_marked or ": " in texts[0] or texts[0].count(" ") > 2)
+        if not (is_marked or is_alone or breaks_shape or texts[0].endswith(":")):
             break
-        if prose or apart or (marked and alone):
-            end = i
+        if stands_apart or breaks_shape or (is_alone and (is_marked or _is_remark(texts[0], body))):
+            end = row
     return end
 
 
-def labelled_total(frame: pl.DataFrame) -> int | None:
-    """The row labelled Total, if it is last or only such rows as Average follow it."""
-    for i in range(frame.height - 1, max(frame.height - 6, 1), -1):
-        cells = [cell.strip() for cell in frame.row(i) if isinstance(cell, str)]
-        if any(map(_TOTAL.fullmatch, cells)):
-            return i
-        if not any(map(_SUMMARY.fullmatch, cells)):
+def _trailing_text(frame: pl.DataFrame) -> dict[int, list[str]]:
+    """The last rows, from the bottom up, for as long as they begin with text and fill little of the table."""
+    trailing = {}
+    for row in range(frame.height - 1, max(frame.height - MOST_FOOTNOTES, 0), -1):
+        if not (texts := _texts(frame, row)):
+            continue
+        leads = len(texts) > 1 or bool(frame.row(row)[_first_used_column(frame)])
+        if not _FOOTNOTE.match(texts[0]) and not (leads and is_word(texts[0])):
             break
-    return None
+        if len(texts) > 1 and not _FOOTNOTE.match(texts[0]) and ":" not in texts[0] and texts[0].count(" ") <= 2:
+            break
+        trailing[row] = texts
+    return trailing
 
 
-def sums_up(last: pl.DataFrame, columns: Sequence[pl.Series]) -> bool:
-    """Whether at least half the numbers in the `last` row are, to rounding, the sums of the typed columns above."""
-    verdicts = []
-    for cell, values in zip(last.get_columns(), columns, strict=True):
-        if values.dtype.is_numeric():
-            found = reading(cell.cast(pl.String).str.strip_chars())
-            numbers = values.cast(pl.Float64)
-            total, size = float(numbers.sum()), float(numbers.abs().sum())
-            if stated := [value for value in (found.point[0], found.comma[0]) if value is not None]:
-                verdicts.append(any(abs(value - total) <= 0.005 * size for value in stated))
-    return any(verdicts) and 2 * sum(verdicts) >= len(verdicts)
+def _first_used_column(frame: pl.DataFrame) -> int:
+    return next(j for j, cells in enumerate(frame.get_columns()) if cells.count())
+
+
+def _is_remark(text: str, above: pl.DataFrame) -> bool:
+    """Whether a row's only cell is unlike those above it: a label and a colon, or a far longer text."""
+    column = next((cells for cells in above.get_columns() if cells.count()), above.to_series())
+    others = [str(cell) for cell in column.tail(COMPARED_CELLS).drop_nulls()]
+    # In a table of two columns, "Alien: Covenant" with one gap beside it is as likely to be data.
+    if _LABELLED.match(text) and above.width > 2 and not any(map(_LABELLED.match, others)):
+        return True
+    return len(text) >= SHORTEST_SENTENCE and 2 * len(text) > 3 * max(map(len, others), default=0)

@@ -4,43 +4,49 @@ import polars as pl
 
 from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats
-from statserve.tables.read.typed import as_text
 from statserve.tables.table import ColumnType, first, type_of
 from statserve.tables.types.dates import read_dates
-from statserve.tables.types.inference import LOOSE_TRUTHS
-from statserve.tables.types.numbers import MISSING, reading
+from statserve.tables.types.numbers import MISSING, parse_numbers
+from statserve.tables.types.text import LOOSE_TRUTHS, as_booleans, as_text
 from statserve.values import quoted
+
+MICROSECONDS_A_DAY = 86_400e6
+
+_WORDING = {"number": "a number", "boolean": "true or false", "date": "dates written as 2024-01-31"}
 
 
 def cast_to(cells: pl.Series, kind: ColumnType) -> pl.Series:
-    given = type_of(cells.dtype)
-    if given == kind:
+    sent_as = type_of(cells.dtype)
+    if sent_as == kind:
         return cells
-    if (given, kind) == ("boolean", "number"):
+    if sent_as == "boolean" and kind == "number":
         return cells.cast(pl.Int64)
     text = as_text(cells)
     if kind == "category":
         return text
     text = text.set(text.str.contains(MISSING), None)
-    if kind == "number":
-        found = reading(text)
-        values = found.values(found.mark or ".")
-    elif kind == "boolean":
-        values = text.str.to_lowercase().replace_strict(LOOSE_TRUTHS, default=None, return_dtype=pl.Boolean)
-    else:
-        dates = read_dates(text, None)
-        values = dates.values if dates and not dates.guessed else text.clear(len(text)).cast(pl.Date)
+    values = _parsed(text, kind)
     if (row := first(values.is_null() & text.is_not_null())) is not None:
-        wanted = {"number": "a number", "boolean": "true or false", "date": "dates written as 2024-01-31"}[kind]
-        detail = f"Column {quoted(cells.name)}, row {row + 1:,}, holds {quoted(text[row])}; the model needs {wanted}."
-        raise InvalidInput("wrong_type", detail)
+        where = f"Column {quoted(cells.name)}, row {row + 1:,}, holds {quoted(text[row])}"
+        raise InvalidInput("wrong_type", f"{where}; the model needs {_WORDING[kind]}.")
     return values.alias(cells.name)
+
+
+def _parsed(text: pl.Series, kind: ColumnType) -> pl.Series:
+    """Null where a cell is not of this kind."""
+    if kind == "number":
+        numbers = parse_numbers(text)
+        return numbers.values(numbers.mark or ".")
+    if kind == "boolean":
+        return as_booleans(text, LOOSE_TRUTHS)
+    dates = read_dates(text, None)
+    return dates.values if dates and not dates.guessed_order else text.clear(len(text)).cast(pl.Date)
 
 
 def as_floats(cells: pl.Series) -> Floats:
     """Numbers, booleans as 0 and 1, or dates as days since 1970, with NaN for missing."""
     if cells.dtype.is_temporal():
-        cells = cells.cast(pl.Datetime("us")).dt.epoch("us") / 86_400e6
+        cells = cells.cast(pl.Datetime("us")).dt.epoch("us") / MICROSECONDS_A_DAY
     return (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).to_numpy()
 
 

@@ -1,205 +1,210 @@
 """What each column of text means. Every decision looks at the whole column, and the decimal mark at the whole file."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
 
 import polars as pl
 
 from statserve.errors import InvalidInput
 from statserve.runtime.threads import parallel
-from statserve.tables.table import ColumnType, ReadOptions, first
-from statserve.tables.types.dates import read_dates
-from statserve.tables.types.numbers import MISSING, SPREADSHEET_ERROR, Mark, Reading, is_code, plain_numbers, reading
+from statserve.tables.identifiers import says_identifier
+from statserve.tables.table import ColumnType, Expected, ReadOptions, Table, first
+from statserve.tables.types.dates import LAST_YEAR, read_dates
+from statserve.tables.types.marks import Conventions, ambiguous_number, decimal_mark
+from statserve.tables.types.numbers import (
+    MISSING,
+    NUMERIC_SHARE,
+    Mark,
+    Numbers,
+    loses_digits,
+    parse_numbers,
+    plain_numbers,
+)
+from statserve.tables.types.text import LOOSE_TRUTHS, TRUTHS, are_booleans, as_booleans, as_levels, clean_text
 from statserve.values import Note, counted, listed, quoted
 
-QUOTED_NA = '"NA"'  # how the delimited reader hands on an NA that was in quotes
-TRUTHS = {"t": True, "true": True, "f": False, "false": False}
-LOOSE_TRUTHS = TRUTHS | dict.fromkeys(["yes", "y", "1", "1.0"], True) | dict.fromkeys(["no", "n", "0", "0.0"], False)
+PARALLEL_ROWS = 2000
 
-_NOTES = {
+# One note names all the columns that it is about.
+_REMARKS = {
     "missing_markers": "Markers such as NA or ? were read as missing values in {}.",
     "formatted_numbers": "Currency signs, units and percent signs were dropped, and brackets read as minus, in {}.",
     "decimal_comma": "The comma was read as the decimal mark, and any point as a thousands mark, in {}.",
     "thousands_marks": "Commas were read as thousands marks in {}. If not, pass the option decimal.",
-    "codes": "Digits with leading zeros, or too many for a number, were kept as text in {}. `types` can change that.",
+    "codes": "Digits that a number would not keep, as in 007, were kept as text in {}. `types` can change that.",
+    "mixed_units": "Numbers that do not all have the same unit were kept as text in {}.",
     "dmy": "Day or month could come first in {}; the day was taken. If not, pass date_order=mdy.",
     "mdy": "Day or month could come first in {}; the month was taken. If not, pass date_order=dmy.",
+    "century": f"Years of two digits were read as {LAST_YEAR - 99} to {LAST_YEAR} in {{}}. If not, write all four.",
+    "utc": "Times with an offset were converted to UTC in {}.",
 }
 
 
-def clean_text(cells: pl.Series) -> pl.Series:
-    """Trimmed and composed, with empty cells null."""
-    if not cells.str.contains(r"^$|^\s|[\s\x00]$|[^\x00-\u02ff]").any():
-        return cells
-    return cells.str.strip_chars().str.strip_chars_end("\0").str.normalize("NFC").replace("", None)
+def infer_types(
+    cells: pl.DataFrame,
+    conventions: Conventions,
+    options: ReadOptions,
+    inputs: Expected,
+    forced: Mapping[str, ColumnType],
+) -> Table:
+    """Type the columns of text. `inputs` has a model's training types, and `forced` those that the user asks for."""
+    return _TypeInferrer(cells, conventions, options, inputs, forced).table()
 
 
-class _Column(NamedTuple):
-    """Cells that are cleaned, or already typed; those that are not missing; and the decimal mark that they prove."""
+@dataclass(frozen=True)
+class _Column:
+    """A column after a first look, which needs none of the others. If `cells` are not text, that has typed them."""
 
     cells: pl.Series
-    present: pl.Series
-    numbers: Reading | None
-    mark: Mark | None
+    present: pl.Series  # the same, with markers of missing values null
+    numbers: Numbers | None = None
+    mark: Mark | None = None  # the decimal mark that it proves
 
 
-@dataclass
-class TypeInferrer:
-    """Types the text columns of one file, and keeps the notes on them.
+class _TypeInferrer:
+    def __init__(
+        self,
+        cells: pl.DataFrame,
+        conventions: Conventions,
+        options: ReadOptions,
+        inputs: Expected,
+        forced: Mapping[str, ColumnType],
+    ) -> None:
+        self._cells = cells
+        self._conventions = conventions
+        self._options = options
+        self._inputs = inputs
+        self._forced = forced
+        self._wanted: dict[str, ColumnType] = {**(inputs or {}), **self._forced}
+        self._mixed_columns: dict[str, str] = {}
+        self._units: dict[str, str] = {}
+        self._remarks: dict[str, set[str]] = defaultdict(set, missing_markers=set(conventions.with_markers))
+        self._notes: list[Note] = []
 
-    `expected` has a model's training types, and `usual_mark` the decimal mark that the file's format implies. A
-    `strict` format has numbers of its own, so in its text a comma is not assumed to mark thousands.
-    """
-
-    options: ReadOptions
-    expected: Mapping[str, ColumnType] | None
-    usual_mark: Mark | None
-    semicolons: bool = False
-    strict: bool = False
-    mixed_columns: dict[str, str] = field(default_factory=dict, init=False)
-    units: dict[str, str] = field(default_factory=dict, init=False)
-    _remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list), init=False)
-    _notes: list[Note] = field(default_factory=list, init=False)
-
-    @property
-    def notes(self) -> list[Note]:
+    def table(self) -> Table:
+        is_long = self._cells.height > PARALLEL_ROWS
+        columns = parallel(self._first_look, self._cells.get_columns(), worthwhile=is_long)
+        marks = {column.mark for column in columns if column.mark}
+        if self._conventions.has_decimal_points:
+            marks.add(".")
+        typed = parallel(
+            lambda column: self._typed(column, marks).alias(column.cells.name), columns, worthwhile=is_long
+        )
         remarks = [
             Note(code="date_order" if code in ("dmy", "mdy") else code, message=text.format(listed(sorted(names))))
-            for code, text in _NOTES.items()
+            for code, text in _REMARKS.items()
             if (names := self._remarks.get(code))
         ]
-        return remarks + sorted(self._notes, key=lambda note: note.message)
+        notes = remarks + sorted(self._notes, key=lambda note: note.message)
+        return Table(pl.DataFrame(typed), (), self._mixed_columns, notes, self._units)
 
-    def columns(self, frame: pl.DataFrame, forced: Mapping[str, ColumnType]) -> list[pl.Series]:
-        """Columns that are not text already have their type."""
-        wanted = {**(self.expected or {}), **forced}
-        large = frame.height > 2000
-        columns = parallel(lambda cells: self._first_look(cells, wanted.get(cells.name)), frame.get_columns(), large)
-        marks = {column.mark for column in columns if column.mark}
+    def _remark(self, code: str, name: str, *, when: object = True) -> None:
+        if when:
+            self._remarks[code].add(name)
 
-        def typed(column: _Column) -> pl.Series:
-            if column.cells.dtype != pl.String:
-                return column.cells
-            name = column.cells.name
-            return self._column(column, marks, wanted.get(name), name in forced).alias(name)
-
-        return parallel(typed, columns, large)
-
-    def _first_look(self, raw: pl.Series, wanted: ColumnType | None) -> _Column:
+    def _first_look(self, raw: pl.Series) -> _Column:
         if raw.dtype != pl.String:
-            return _Column(raw, raw, None, ".")
-        plain = plain_numbers(raw) if wanted in (None, "number") else None
-        if plain and plain.mark in (None, self.options.decimal or plain.mark):
-            self._remarks["decimal_comma"] += [raw.name] * (plain.mark == ",")
-            self._remarks["missing_markers"] += [raw.name] * plain.has_markers
-            return _Column(plain.values, plain.values, None, plain.mark)
+            return _Column(raw, raw)
+        wanted = self._wanted.get(raw.name)
+        may_be_number = wanted in (None, "number")
+        plain = plain_numbers(raw) if may_be_number and not self._is_decimal_code(raw) else None
+        if plain and plain.mark in (None, self._options.decimal or plain.mark):
+            self._remark("decimal_comma", raw.name, when=plain.mark == ",")
+            self._remark("missing_markers", raw.name, when=plain.has_markers)
+            return _Column(plain.values, plain.values, mark=plain.mark)
         cells = clean_text(raw)
-        present = cells.set(cells.str.contains(MISSING), None)
-        digits = present.str.contains(r"\d|\p{Sc}|(?i)^[+-]?inf").sum()
-        found = reading(present) if wanted == "number" or 3 * digits > 2 * present.count() else None
-        return _Column(cells, present, found, found.mark if found and found.share > 2 / 3 else None)
+        is_marker = cells.str.contains(MISSING)
+        present = cells.set(is_marker, None) if is_marker.any() else cells
+        could_be_numbers = present.str.contains(r"^\D{0,6}\d|\p{Sc}|(?i)^[+-]?inf").sum()
+        if wanted != "number" and could_be_numbers <= NUMERIC_SHARE * present.count():
+            return _Column(cells, present)
+        numbers = parse_numbers(present)
+        return _Column(cells, present, numbers, numbers.mark if numbers.are_most else None)
 
-    def _column(self, column: _Column, marks: set[Mark], wanted: ColumnType | None, forced: bool) -> pl.Series:
-        cells, present, found, _ = column
-        name = cells.name
-        if wanted == "category":
-            # A model knows whether NA is one of its levels.
-            return self._category(cells, keep_na=not forced)
-        values = self._number(present, found, marks, wanted, forced) if found and wanted in (None, "number") else None
-        if values is None and wanted in (None, "boolean"):
-            values = _booleans(present, LOOSE_TRUTHS if wanted else TRUTHS)
-        if values is None and wanted in (None, "date"):
-            values = self._dates(present, marks, needed=wanted is not None and not forced)
+    def _is_decimal_code(self, cells: pl.Series) -> bool:
+        """Under a name such as `id`, 1.10 is not 1.1."""
+        may_be_code = cells.name not in self._wanted and says_identifier(cells.name)
+        return may_be_code and bool(cells.str.contains(r"^\d+\.\d*[1-9]0+$").any())
+
+    def _typed(self, column: _Column, marks: Set[Mark]) -> pl.Series:
+        if column.cells.dtype != pl.String:
+            return column.cells
+        name = column.cells.name
+        wanted = self._wanted.get(name)
+        values = None if wanted == "category" else self._values(column, wanted, marks)
         if values is None:
-            if forced:
+            if wanted != "category" and name in self._forced:
                 detail = f"Not every value in column {quoted(name)} is a {wanted}, as `types` asks."
                 raise InvalidInput("wrong_type", detail)
-            return self._category(cells, keep_na=False)
-        if present.count() < cells.count():
-            self._remarks["missing_markers"].append(name)
+            # A model knows whether NA is one of its levels.
+            values = as_levels(column.cells, keep_na=wanted == "category" and name not in self._forced)
+        self._remark("missing_markers", name, when=values.count() < column.cells.count() and _has_markers(column))
         return values
 
-    def _number(
-        self, cells: pl.Series, found: Reading, marks: set[Mark], wanted: ColumnType | None, forced: bool
-    ) -> pl.Series | None:
+    def _values(self, column: _Column, wanted: ColumnType | None, marks: Set[Mark]) -> pl.Series | None:
+        """The column as numbers, booleans or dates, if it is any of them."""
+        cells = column.present
+        if wanted == "boolean":
+            values = as_booleans(cells, LOOSE_TRUTHS)
+            return values if values.count() == cells.count() else None
+        if wanted == "date":
+            return self._dates(cells, marks)
+        if column.numbers and (wanted or column.numbers.are_most):
+            return self._numbers(cells, column.numbers, marks)
+        if are_booleans(cells):
+            return as_booleans(cells, TRUTHS)
+        self._remark("mixed_units", cells.name, when=column.numbers and column.numbers.clashing_units)
+        return self._dates(cells, marks)
+
+    def _numbers(self, cells: pl.Series, numbers: Numbers, marks: Set[Mark]) -> pl.Series | None:
         name = cells.name
-        if found.share <= 2 / 3 and not wanted:
-            return None
-        mark = self._mark(cells, found, marks)
-        values = found.values(mark)
-        if not wanted and is_code(cells, values):
-            self._remarks["codes"].append(name)
+        mark = self._options.decimal or decimal_mark(numbers, marks, self._conventions)
+        is_ignored_by_model = self._inputs is not None and name not in self._inputs
+        if mark is None and not is_ignored_by_model:
+            raise ambiguous_number(cells, numbers)
+        values = numbers.values(mark or ".")
+        if name not in self._wanted and (loses_digits(cells, values) or self._is_decimal_code(cells)):
+            self._remark("codes", name)
             return None
         if (row := first(values.is_null() & cells.is_not_null())) is not None:
             where = f"{quoted(cells[row])} in row {row + 1:,}"
-            if not forced:
-                self.mixed_columns[name] = (
-                    f"Column {quoted(name)} holds numbers, but also {where}. Correct it, or upload with"
-                    f" types={name}:number to make such cells missing, or types={name}:category."
-                )
-                self._notes.append(Note(code="words_among_numbers", message=self.mixed_columns[name]))
+            if name not in self._forced:
+                self._keep_as_mixed(name, where)
                 return None
             lost = counted(cells.count() - values.count(), "cell")
             self._notes.append(Note(code="not_numbers", message=f"In {quoted(name)}, {lost} became missing: {where}."))
-        if found.units:
-            self.units[name] = found.units[0]
-        if found.decorated:
-            self._remarks["formatted_numbers"].append(name)
-        if found.bare.str.contains("[,.]" if mark == "," else ",").any():
-            self._remarks["decimal_comma" if mark == "," else "thousands_marks"].append(name)
+        if numbers.unit:
+            self._units[name] = numbers.unit
+        self._remark("formatted_numbers", name, when=numbers.decorated)
+        if mark == ",":
+            self._remark("decimal_comma", name, when=numbers.bare.str.contains("[,.]").any())
+        else:
+            self._remark("thousands_marks", name, when=numbers.bare.str.contains(",").any())
         return values
 
-    def _mark(self, cells: pl.Series, found: Reading, marks: set[Mark]) -> Mark:
-        """The option settles it; then the column's own cells; then the other columns; then the format."""
-        if mark := self.options.decimal or found.mark:
-            return mark
-        row = first(found.point != found.comma)
-        if row is None:
-            return "."
-        points = "." in found.bare[row]
-        if points and not self.semicolons and marks != {","}:
-            return "."
-        if len(marks) == 1 and not (points and self.usual_mark and marks == {","}):
-            return next(iter(marks))
-        usual = self.usual_mark and not marks and not self.strict
-        if usual or (self.expected is not None and cells.name not in self.expected):
-            return "."
-        raise InvalidInput(
-            "ambiguous_number",
-            f"In column {quoted(cells.name)}, row {row + 1:,}, {quoted(cells[row])} could be {found.point[row]:g} or"
-            f" {found.comma[row]:g}, and the file does not show which. Write it as a plain number, or pass the option"
-            " decimal as '.' or ','.",
+    def _keep_as_mixed(self, name: str, where: str) -> None:
+        self._mixed_columns[name] = (
+            f"Column {quoted(name)} holds numbers, but also {where}. Correct it, or upload with"
+            f" types={name}:number to make such cells missing, or types={name}:category."
         )
+        self._notes.append(Note(code="words_among_numbers", message=self._mixed_columns[name]))
 
-    def _dates(self, cells: pl.Series, marks: set[Mark], needed: bool) -> pl.Series | None:
-        dates = read_dates(cells, self.options.date_order, "dmy" if self.semicolons or marks == {","} else "mdy")
-        if dates and dates.guessed:
-            if needed:
-                detail = f"Day or month could come first in column {quoted(cells.name)}. Pass date_order=dmy or mdy."
+    def _dates(self, cells: pl.Series, marks: Set[Mark]) -> pl.Series | None:
+        name = cells.name
+        is_european = self._conventions.semicolons or marks == {","}
+        dates = read_dates(cells, self._options.date_order, "dmy" if is_european else "mdy")
+        if dates is None:
+            return None
+        if dates.guessed_order:
+            if name in self._wanted and name not in self._forced:
+                detail = f"Day or month could come first in column {quoted(name)}. Pass date_order=dmy or mdy."
                 raise InvalidInput("ambiguous_date", detail)
-            self._remarks[dates.guessed].append(cells.name)
-        return dates.values if dates else None
-
-    def _category(self, cells: pl.Series, keep_na: bool) -> pl.Series:
-        missing = cells.str.contains(f"^{SPREADSHEET_ERROR}$")
-        if not keep_na and (cells == "NA").any() and not _two_letter_codes(cells):
-            missing |= cells == "NA"
-        if missing.any():
-            self._remarks["missing_markers"].append(cells.name)
-        # An apostrophe before a formula is what keeps it text in a spreadsheet.
-        return cells.set(missing, None).replace(QUOTED_NA, "NA").str.replace(r"^'('*[=+\-@])", "${1}")
+            self._remark(dates.guessed_order, name)
+        self._remark("century", name, when=dates.guessed_century)
+        self._remark("utc", name, when=dates.moved_to_utc)
+        return dates.values
 
 
-def _booleans(cells: pl.Series, truths: Mapping[str, bool]) -> pl.Series | None:
-    head = cells.drop_nulls().head(1).to_list()
-    if head and head[0].lower() not in truths:
-        return None
-    values = cells.str.to_lowercase().replace_strict(truths, default=None, return_dtype=pl.Boolean)
-    return values if values.count() == cells.count() and (head or truths is LOOSE_TRUTHS) else None
-
-
-def _two_letter_codes(cells: pl.Series) -> bool:
-    others = cells.filter(cells != "NA").unique()
-    return bool(len(others) and 2 * others.str.contains("^[A-Z]{2}$").sum() >= len(others))
+def _has_markers(column: _Column) -> bool:
+    return column.present.count() < column.cells.count()
