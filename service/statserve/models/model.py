@@ -11,6 +11,7 @@ from statserve.models.diagnostics import Diagnostics
 from statserve.models.info import ModelInfo
 from statserve.models.intervals import Intervals
 from statserve.models.path_summaries import PathSummary
+from statserve.models.redundancies import RedundancyCheck
 from statserve.numerics.arrays import Floats, lazy
 from statserve.numerics.glm.families import Family
 from statserve.preprocessing.schema import InputSchema
@@ -19,6 +20,7 @@ from statserve.selection.decisions import DecisionRule
 from statserve.selection.pipeline import Pipeline
 
 STEPS_A_COLUMN = 4  # of arithmetic, to make one column of the design matrix
+COPIES_OF_SCORES = 6  # made on the way from scores to probabilities and classes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +40,22 @@ class Model:
     @lazy
     def effort(self) -> int:
         """Roughly the arithmetic in predicting one row."""
-        return self.pipeline.path.effort + STEPS_A_COLUMN * self.pipeline.preprocessor.p
+        checking = 0 if self.redundancies is None else self.redundancies.size
+        return self.pipeline.path.effort + checking + STEPS_A_COLUMN * self.row_size
+
+    @lazy
+    def row_size(self) -> int:
+        """The most numbers that are held at once to predict one row."""
+        scores = COPIES_OF_SCORES * max(self.family.n_classes, 1)
+        residuals = 0 if self.redundancies is None else 3 * self.redundancies.shape[1]
+        return self.schema.row_size + self.pipeline.preprocessor.p + scores + residuals
+
+    @lazy
+    def redundancy_check(self) -> RedundancyCheck | None:
+        sd = self.chosen_path.scales
+        if self.redundancies is None or sd is None or len(sd) != self.pipeline.preprocessor.p:
+            return None
+        return RedundancyCheck(self.redundancies, self.pipeline.preprocessor, sd)
 
     @lazy
     def screen(self) -> Screen:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from statserve.errors import InvalidInput
 from statserve.models.calibration import UNEVEN_ERRORS
+from statserve.models.intervals import IntervalKind, IntervalMethod
 from statserve.models.model import Model
 from statserve.numerics.arrays import Floats
 from statserve.preprocessing.schema import Unseen
@@ -20,8 +21,9 @@ DEFAULT_LEVEL = 0.95
 
 class PredictOptions(NamedTuple):
     probabilities: bool = False
-    interval: Literal["prediction", "confidence"] | None = None
+    interval: IntervalKind | None = None
     level: float = DEFAULT_LEVEL
+    interval_method: IntervalMethod | None = None  # None leaves it to the model
     threshold: float | None = None
     unseen: Unseen | None = None  # None leaves it to the model
     show_levels: bool = False  # whether a refusal may list the training levels, which can be customers' names
@@ -35,7 +37,9 @@ class Prediction:
     predictions: Floats | list[Label]
     lower: Floats | None = None
     upper: Floats | None = None
+    interval_method: IntervalMethod | None = None
     classes: list[Label] | None = None
+    positive: Label | None = None  # the one of two classes that a threshold is about
     probabilities: Floats | None = None  # rows × classes
     notes: list[Note] = field(default_factory=list)
     findings: Sequence[Finding] = ()  # behind the notes on rows
@@ -66,10 +70,16 @@ def predict_values(
     if (classes := model.schema.classes) is not None:
         labels = model.labels[model.decision.at(options.threshold).decide(scores)[:, 0]].tolist()
         probabilities = np.ascontiguousarray(outputs) if options.probabilities else None
-        return Prediction(model.info.id, labels, classes=classes, probabilities=probabilities)
+        return Prediction(
+            model.info.id, labels, classes=classes, positive=model.info.positive, probabilities=probabilities
+        )
     means = outputs.ravel()
     if not options.interval:
         return Prediction(model.info.id, means)
-    bounds = model.intervals.bounds(model.pipeline, values, means, kind=options.interval, level=options.level)
+    lower, upper, method = model.intervals.bounds(
+        model.pipeline, values, means, kind=options.interval, level=options.level, method=options.interval_method
+    )
     notes = [note for note in model.info.notes if note.code == UNEVEN_ERRORS.code]
-    return Prediction(model.info.id, means, lower=bounds.lower, upper=bounds.upper, notes=notes)
+    # Format 1 kept neither the signs of its residuals nor their spread.
+    follows_spread = method == "conformal" and model.intervals.conformal and model.intervals.conformal.signed
+    return Prediction(model.info.id, means, lower, upper, method, notes=[] if follows_spread else notes)

@@ -17,14 +17,13 @@ from statserve.runtime.threads import CORES, blocks, parallel
 from statserve.tables.table import Table
 
 BLOCK_BYTES = 2**25  # of working memory, for the rows that one thread predicts at once
-_COPIES_OF_SCORES = 6  # made on the way from scores to probabilities and classes
 
 
 def predict(model: Model, columns: InputColumns, options: PredictOptions) -> Prediction:
     """Many rows go a block at a time, so that only the inputs and the outputs need memory for them all."""
     check_options(model, options)
-    if columns.n * row_bytes(model) <= BLOCK_BYTES:
-        reserve(columns.n * row_bytes(model))
+    if (size := columns.n * row_bytes(model)) <= BLOCK_BYTES:
+        reserve(size)
         prediction, findings = _predict_block(model, columns, options)
     else:
         reserve(memory_held(columns, n_outputs(model, options)))
@@ -44,7 +43,10 @@ def columns_of(model: Model, table: Table) -> InputColumns:
 def screened_values(model: Model, columns: InputColumns, options: PredictOptions) -> tuple[Floats, list[Finding]]:
     values = model.schema.values(columns)
     average = (options.unseen or model.schema.unseen) == "average"
-    return values, model.screen.findings(columns, values, average=average, show_levels=options.show_levels)
+    findings = model.screen.findings(columns, values, average=average, show_levels=options.show_levels)
+    if model.redundancy_check:
+        findings += model.redundancy_check.findings(values, columns.rows_before)
+    return values, findings
 
 
 def n_outputs(model: Model, options: PredictOptions) -> int:
@@ -56,9 +58,7 @@ def n_outputs(model: Model, options: PredictOptions) -> int:
 
 def row_bytes(model: Model) -> int:
     """The working memory for one row."""
-    return 8 * (
-        model.schema.row_size + model.pipeline.preprocessor.p + _COPIES_OF_SCORES * len(model.schema.classes or [0])
-    )
+    return 8 * model.row_size
 
 
 def row_blocks(model: Model, n: int) -> list[slice]:

@@ -1,15 +1,18 @@
 """The options and replies of /v1/models/{ref}'s calls on rows."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from statserve.models.intervals import IntervalKind, IntervalMethod
 from statserve.models.predicting import DEFAULT_LEVEL
 from statserve.operations.neighbors import Neighbor
 from statserve.preprocessing.schema import Unseen
 from statserve.selection.metrics import ClassMetrics, RegressionMetrics
 from statserve.tables.table import ReadOptions
 from statserve.values import Label, Note, Value
+
+Positive = Annotated[Label | None, Field(description="The one of two classes that a threshold is about.")]
 
 
 class ThresholdOption(Value):
@@ -37,12 +40,16 @@ class ProbabilityQuery(ReadOptions, ThresholdOption, UnseenOption):
 
 
 class PredictQuery(ProbabilityQuery):
-    interval: Literal["prediction", "confidence"] | None = Field(None, description="Adds `lower` and `upper`.")
+    interval: IntervalKind | None = Field(None, description="Adds `lower` and `upper`.")
     level: float | None = Field(
         None,
         gt=0,
         lt=1,
         description=f"Of the interval. Alone, it asks for a prediction interval. Default: {DEFAULT_LEVEL}.",
+    )
+    interval_method: IntervalMethod | None = Field(
+        None,
+        description="One of the model's `interval_methods`, the first by default. Alone, it too asks for an interval.",
     )
 
 
@@ -55,11 +62,14 @@ class Predictions(Answer):
     predictions: list[Label]
     lower: list[float | None] | None = None
     upper: list[float | None] | None = None
+    interval_method: IntervalMethod | None = None
+    positive: Positive = None
     keep: dict[str, list[Any]] | None = None
 
 
 class Probabilities(Answer):
     classes: list[Label]
+    positive: Positive = None
     probabilities: list[list[float]]
     predictions: list[Label]
     keep: dict[str, list[Any]] | None = None
@@ -70,7 +80,7 @@ class RegressionEvaluation(Answer, RegressionMetrics):
 
 
 class ClassEvaluation(Answer, ClassMetrics):
-    pass
+    positive: Positive = None
 
 
 class Neighbors(Answer):
