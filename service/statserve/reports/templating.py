@@ -2,11 +2,13 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from statserve.reports import glossary
 from statserve.reports.charts import setting_label
@@ -60,6 +62,11 @@ def percent(share: float) -> str:
     return f"{share:.{decimals}%}"
 
 
+def prose(message: str) -> Markup:
+    """A message of the API's, which puts an option's name in backticks."""
+    return Markup(re.sub(r"`([\w.]+)`", r"<code>\1</code>", escape(message)))
+
+
 def settings_of(method: Row) -> str:
     """Those that say something, such as `k = 5`."""
     telling = {name: value for name, value in method.items() if value not in (None, _QUIET_SETTINGS.get(name))}
@@ -100,7 +107,7 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (figure, percent, counted, settings_of, filled_columns, outline)
+    filters = (figure, percent, prose, counted, settings_of, filled_columns, outline)
     wording = (glossary.heading, glossary.method_name, glossary.plot_entry)
     templates.filters |= {function.__name__: function for function in filters + wording}
     templates.tests["estimate"] = lambda cell: isinstance(cell, Estimate)

@@ -15,6 +15,7 @@ def simulation_form(spec: Mapping[str, Any], datasets: Sequence[DatasetInfo]) ->
     size = Numbers("n_train", "Training rows", f"{_SWEEP} Write a thousand as 1000.")
     methods = MethodList("methods", "Methods", "A list, such as 1, 5, 20, is swept. A setting left blank is tuned.")
     repetition = [
+        Input("name", "Name", "To find it by, under Jobs."),
         Numbers("replicates", "Replicates", "How many training sets are drawn.", placeholder="200"),
         Numbers("seed", "Seed", "The same seed gives the same result.", placeholder="0"),
         Flag("pointwise", "Keep single fits", "With one input, they are drawn over the truth."),

@@ -70,7 +70,7 @@ def _features(columns: Mapping[str, str]) -> Group:
         Checks("exclude", "Leave out", "Tick what will not be known when you predict.", choices=columns),
         Checks("features", "Use only", "With none ticked, every column is used but identifiers.", choices=columns),
         Choice("missing", "Gaps", placeholder=_AUTOMATIC, choices=gaps),
-        Choice("unseen", "A level or gap that training did not see", placeholder=_AUTOMATIC, choices=unseen),
+        Choice("unseen", "New levels and gaps", "When you predict.", placeholder=_AUTOMATIC, choices=unseen),
     ]
     return Group(inputs, "Features", "Which columns to use, and what to do with gaps")
 

@@ -9,7 +9,7 @@ from statserve.operations.service import Service
 from statserve.simulation.specs import SimulationSpec
 from statserve.simulation.studies import STUDIES
 from statserve.values import quoted
-from statserve.web.forms.form import Form, Posted, validated
+from statserve.web.forms.form import Form, Json, Posted, validated
 from statserve.web.forms.simulation import simulation_form
 from statserve.web.rendering import page, redirect
 from statserve.web.routes.fitting import DATASETS_OFFERED
@@ -33,11 +33,9 @@ async def simulate(request: Request, context: Ctx, origin: str, posted: Posted) 
     """A button that sends no fields runs the origin as it stands."""
 
     def queue() -> Response:
-        form = _form(context.service, origin)
-        if posted:
-            form = form.filled(posted)
+        form = _form(context.service, origin).filled(posted)
         try:
-            spec = validated(SimulationSpec, form.spec() if posted else form.base)
+            spec = validated(SimulationSpec, form.spec() if posted else _spec(context.service, origin))
             job = jobs.submit_simulation(context.service, spec)
         except Problem as problem:
             return _form_page(request, origin, form.refused(problem))
@@ -47,13 +45,19 @@ async def simulate(request: Request, context: Ctx, origin: str, posted: Posted) 
     return await offload(request, queue, context.submitting)
 
 
-def _form(service: Service, origin: str) -> Form:
+def _spec(service: Service, origin: str) -> Json:
     if origin in STUDIES:
-        spec = STUDIES[origin].request
-    elif origin.startswith("job_") and (job := service.jobs.get(origin)).kind == "simulation":
-        spec = job.spec
-    else:
-        raise NotFound("unknown_study", f"There is no study or simulation {quoted(origin)}.")
+        return STUDIES[origin].request
+    if origin.startswith("job_") and (job := service.jobs.get(origin)).kind == "simulation":
+        return job.spec
+    raise NotFound("unknown_study", f"There is no study or simulation {quoted(origin)}.")
+
+
+def _form(service: Service, origin: str) -> Form:
+    spec = _spec(service, origin)
+    # A study's title states its conclusion, which a change may overturn.
+    if any(spec.get("name") == study.title for study in STUDIES.values()):
+        spec = spec | {"name": f"Study {spec['name'].partition('.')[0]}, changed"}
     datasets, _ = service.datasets.page(DATASETS_OFFERED, None)
     return simulation_form(spec, datasets)
 

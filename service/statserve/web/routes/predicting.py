@@ -35,7 +35,8 @@ _LEVEL = Choice(
 )
 _UNSEEN = Choice(
     "unseen",
-    "A level or gap that training did not see",
+    "New levels and gaps",
+    "Those that training did not see.",
     placeholder="As the model was fitted",
     choices={"refuse": "Refuse the file", "average": "Treat it as average"},
 )
