@@ -54,11 +54,17 @@ FIGURES = {
     "vif": Entry("VIF", "How many times overlap with other terms inflates the estimate's variance. Over 10 is a lot."),
     "df_residual": Entry("Residual df", "The number of rows, less the number of coefficients."),
     "residual_sd": Entry("Residual sd", "The estimated standard deviation of the noise."),
+    "dispersion": Entry("Dispersion", "The variance, over what the family implies. For counts it should be near 1."),
     "adjusted_r2": Entry("Adjusted R²", "R² on the training rows, less an allowance for the number of terms."),
     "f_statistic": Entry("F", "It tests all the terms together against none."),
     "f_p_value": Entry("p-value of F", "How often chance alone would give so large an F."),
     "null_deviance": Entry("Null deviance", "The deviance with no features."),
     "aic": Entry("AIC", "Misfit plus a charge for each term. Among models of the same rows, less is better."),
+    # Thresholds
+    "threshold": Entry("Threshold", "The positive class is predicted from this probability up."),
+    "precision": Entry("Precision", "Of the rows predicted positive, the share that are."),
+    "recall": Entry("Recall", "Of the positive rows, the share that are found."),
+    "false_positive_rate": Entry("False alarms", "Of the other rows, the share that are predicted positive."),
     # Comparisons
     "cv_error": Entry("CV error", "The error on rows that were held out, a fold at a time. Less is better."),
     "difference": Entry("Behind the best", "On the same rows. Within two standard errors, it may well be chance."),
@@ -104,7 +110,11 @@ def method_name(kind: str) -> str:
 
 def heading(name: str) -> str:
     """Of a table's column."""
-    return FIGURES[name].heading if name in FIGURES else name.replace("_", " ").capitalize()
+    if name in FIGURES:
+        return FIGURES[name].heading
+    if (tested := name.removeprefix("test_")) in FIGURES:
+        return f"{FIGURES[tested].heading}, test"
+    return name if len(name) == 1 else name.replace("_", " ").capitalize()
 
 
 def plot_entry(name: str) -> Entry:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from statserve.models.info import ModelInfo
 from statserve.models.model import Model
+from statserve.models.specs import as_written
 from statserve.reports.cards import model_title
 from statserve.reports.sheets import result_frame
 from statserve.reports.templating import Picture, Row, with_errors
@@ -15,9 +17,12 @@ from statserve.storage.datasets import DatasetInfo
 from statserve.storage.jobs import UNFINISHED, Job
 
 MOST_CLASSES_SHOWN = 20
+ROBUST_ERRORS_DIFFER = "robust_errors_differ"
 
 _ERRORS = ("n", "rmse", "mae", "r2", "mse", "deviance", "error_rate", "auc", "brier", "log_loss", "cost")
 _EFFECT_PLOTS = ("importance", "effects", "fit", "boundary")
+_CLASSICAL = ("std_error", "statistic", "p_value", "lower", "upper")
+_ROBUST = ("robust_std_error", "robust_p_value")
 _TUNING_PLOTS = ("cv", "path")
 
 
@@ -68,8 +73,33 @@ class ModelView:
         return [picture for picture in self.pictures if picture.name not in _EFFECT_PLOTS + _TUNING_PLOTS]
 
     @property
+    def is_on_log_scale(self) -> bool:
+        spec = self.info.spec
+        return spec is not None and (spec.transform == "log" or spec.family in ("poisson", "gamma", "tweedie"))
+
+    @property
+    def leads_with_robust_errors(self) -> bool:
+        return any(note.code == ROBUST_ERRORS_DIFFER for note in self.info.notes)
+
+    @cached_property
     def coefficients(self) -> list[Row]:
-        return [term.model_dump() for term in self.model.summary.terms]
+        """Those that are not zero."""
+        errors = _ROBUST + _CLASSICAL if self.leads_with_robust_errors else _CLASSICAL + _ROBUST
+        names = ("term", "class", "estimate", *errors, "standardized", "vif")
+        rows = (term.model_dump() for term in self.model.summary.terms if term.estimate != 0)
+        return [{name: row[name] for name in names} for row in rows]
+
+    @property
+    def n_zero_coefficients(self) -> int:
+        return len(self.model.summary.terms) - len(self.coefficients)
+
+    @property
+    def term_tests(self) -> list[Row]:
+        return [test.model_dump() for test in self.model.summary.term_tests or ()]
+
+    @property
+    def request(self) -> Row | None:
+        return as_written(self.info.spec) if self.info.spec else None
 
     @property
     def fit_figures(self) -> Row:
@@ -81,7 +111,7 @@ class ModelView:
         """The levels that have no term, and that the others are measured from."""
         terms = {term.term for term in self.model.summary.terms}
         names = (f"{column}[{level}]" for column, levels in self.info.levels.items() for level in levels)
-        return [name for name in names if name not in terms]
+        return [name for name in names if name not in terms] if terms else []
 
     @property
     def columns(self) -> list[Row]:

@@ -1,12 +1,12 @@
 """Choosing methods. Their settings come from their own schemas, so a new method needs nothing here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar
 
 from statserve.methods import METHODS
 from statserve.reports.glossary import method_name
-from statserve.web.forms.inputs import Choice, Entries, Input, Numbers, as_choices
+from statserve.web.forms.inputs import Choice, Entries, Input, Lines, Numbers, as_choices
 
 SPARE_ROWS = 2
 
@@ -16,6 +16,8 @@ _YES_OR_NO = {"true": "yes", "false": "no"}
 @dataclass(frozen=True)
 class MethodInput(Input):
     """A kind of method, and the settings of each kind, under names such as `method.knn.k`."""
+
+    varies_predictors: bool = field(default=False, kw_only=True)
 
     widget: ClassVar[str] = "method"
 
@@ -27,17 +29,29 @@ class MethodInput(Input):
     def settings(self, kind: str) -> dict[str, Input]:
         return {name: _setting(f"{self.name}.{kind}.{name}", name, schema) for name, schema in _schemas(kind).items()}
 
+    @property
+    def predictors(self) -> dict[str, Input]:
+        """What an entry of a comparison may have of its own."""
+        if not self.varies_predictors:
+            return {}
+        shared = "As below"
+        return {
+            "features": Lines(f"{self.name}.features", "features", "One column to a line."),
+            "terms": Lines(f"{self.name}.terms", "terms", "One to a line."),
+            "transform": Choice(f"{self.name}.transform", "transform", placeholder=shared, choices={"log": "log"}),
+        }
+
     def read(self, entries: Entries) -> Any:
         if (kind := self.kind.read(entries)) is None:
             return None
-        values = {name: setting.read(entries) for name, setting in self.settings(kind).items()}
+        values = {name: setting.read(entries) for name, setting in (self.settings(kind) | self.predictors).items()}
         return {"kind": kind} | {name: value for name, value in values.items() if value is not None}
 
     def write(self, value: Any) -> Entries:
         kind = value["kind"]
         entries = dict(self.kind.write(kind))
-        for name, setting in self.settings(kind).items():
-            if value.get(name) not in (None, _schemas(kind)[name].get("default")):
+        for name, setting in (self.settings(kind) | self.predictors).items():
+            if value.get(name) not in (None, _schemas(kind).get(name, {}).get("default")):
                 entries |= setting.write(value[name])
         return entries
 
@@ -45,6 +59,8 @@ class MethodInput(Input):
 @dataclass(frozen=True)
 class MethodList(Input):
     """A row for each method, and spare ones to add more."""
+
+    varies_predictors: bool = field(default=False, kw_only=True)
 
     widget: ClassVar[str] = "methods"
 
@@ -64,7 +80,8 @@ class MethodList(Input):
         return {name: texts for row in rows for name, texts in row.items()}
 
     def _row(self, index: int) -> MethodInput:
-        return MethodInput(f"{self.name}.{index}", f"Method {index + 1}", placeholder="None")
+        name = f"{self.name}.{index}"
+        return MethodInput(name, f"Method {index + 1}", placeholder="None", varies_predictors=self.varies_predictors)
 
 
 @cache

@@ -37,7 +37,11 @@ def fit_form(dataset: DatasetInfo, others: Sequence[DatasetInfo], spec: Mapping[
 
 
 def comparison_form(dataset: DatasetInfo, others: Sequence[DatasetInfo], spec: Mapping[str, Any]) -> TrainingForm:
-    groups = [Group([MethodList("methods", "Methods", _SETTINGS)]), *_options(dataset, others, spec["target"])]
+    basics = [
+        MethodList("methods", "Methods", _SETTINGS, varies_predictors=True),
+        Input("name", "Name", "To find it by, under Jobs."),
+    ]
+    groups = [Group(basics), *_options(dataset, others, spec["target"])]
     return TrainingForm.showing(groups, {"methods": COMPARED_BY_DEFAULT, **spec})
 
 

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from statserve.api.context import Context, Ctx, offload
 from statserve.errors import InvalidInput, Problem
 from statserve.models.comparison_specs import ComparisonSpec
-from statserve.models.specs import FitSpec
+from statserve.models.specs import FitSpec, as_written
 from statserve.operations import jobs
 from statserve.operations.results import rows_of
 from statserve.operations.service import Service
@@ -52,7 +52,11 @@ Origin = Annotated[_Origin, Depends()]
 
 def _spec_of_model(service: Service, ref: str) -> Json:
     info = service.models.info(ref)
-    return {"dataset": info.dataset, "target": info.target, "method": {"kind": info.method["kind"]}}
+    if info.spec:
+        return as_written(info.spec)
+    # A model of format 1 did not keep its request.
+    method = {"kind": info.method["kind"]}
+    return {"dataset": info.dataset, "target": info.target, "features": info.features, "method": method}
 
 
 def _spec_of_row(service: Service, job_id: str, rank: int) -> Json:
@@ -106,7 +110,8 @@ def _submit(request: Request, context: Context, action: Action, origin: _Origin,
 
 
 def _form(service: Service, action: Action, origin: _Origin) -> tuple[DatasetInfo, Form]:
-    spec = origin.spec(service)
+    # Trying a change must not deploy it.
+    spec = {field: value for field, value in origin.spec(service).items() if field not in ("alias", "force")}
     dataset = service.datasets.info(spec["dataset"])
     others, _ = service.datasets.page(DATASETS_OFFERED, None)
     build = fit_form if action == "fit" else comparison_form
