@@ -42,7 +42,8 @@ class Form:
         entries: dict[str, Sequence[str]] = {}
         for group in groups:
             for each in group.inputs:
-                if (value := _get(spec, each.name)) is not None:
+                value = _get(spec, each.name)
+                if value is not None and value is not False:
                     entries |= each.write(value)
         return cls(groups, spec, entries)
 
@@ -67,7 +68,7 @@ class Form:
         return replace(self, problem=problem)
 
     def is_open(self, group: Group) -> bool:
-        return any(each is self.blamed or each.read(self.entries) not in (None, "false") for each in group.inputs)
+        return any(each is self.blamed or each.read(self.entries) is not None for each in group.inputs)
 
     def spec(self) -> Json:
         spec = deepcopy(dict(self.base))

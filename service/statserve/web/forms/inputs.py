@@ -5,6 +5,7 @@ They check nothing: the specification's own type does, so a form and the API ref
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -47,7 +48,7 @@ class Numbers(Input):
     """A number, or several with commas between them."""
 
     def parse(self, text: str) -> Any:
-        numbers = _words(text)
+        numbers = _numbers(text)
         return numbers[0] if len(numbers) == 1 else numbers
 
     def format(self, value: Any) -> str:
@@ -58,6 +59,9 @@ class Flag(Input):
     """A box that is clear by default."""
 
     widget = "flag"
+
+    def parse(self, text: str) -> Any:
+        return text == "true"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +78,11 @@ class Choice(Input):
     def offered(self, entries: Entries) -> Mapping[str, str]:
         """What the form already holds is always on offer, so that sending it back loses nothing."""
         return {text: text for text in entries.get(self.name, ()) if text} | dict(self.choices)
+
+
+class YesOrNo(Choice):
+    def parse(self, text: str) -> Any:
+        return text == "true"
 
 
 class Checks(Choice):
@@ -111,7 +120,7 @@ class Points(Lines):
     """A line of coordinates for each point."""
 
     def parse(self, text: str) -> Any:
-        return [_words(line) for line in _lines(text)]
+        return [_numbers(line) for line in _lines(text)]
 
     def format(self, value: Any) -> str:
         return "\n".join(", ".join(map(str, point)) for point in value)
@@ -125,15 +134,15 @@ class Costs(Input):
 
     widget: ClassVar[str] = "costs"
 
-    def cell(self, true: str, predicted: str) -> Input:
+    def cell(self, true: str, predicted: str) -> Numbers:
         name = f"{self.name}.{self.classes.index(true)}.{self.classes.index(predicted)}"
-        return Input(name, f"Truly {true}, predicted {predicted}", placeholder="0" if true == predicted else "1")
+        return Numbers(name, f"Truly {true}, predicted {predicted}", placeholder="0" if true == predicted else "1")
 
     def read(self, entries: Entries) -> Any:
-        costs: dict[str, dict[str, str]] = {}
+        costs: dict[str, dict[str, float]] = {}
         for true in self.classes:
             for predicted in self.classes:
-                if cost := self.cell(true, predicted).read(entries):
+                if (cost := self.cell(true, predicted).read(entries)) is not None:
                     costs.setdefault(true, {})[predicted] = cost
         return costs or None
 
@@ -150,8 +159,16 @@ def as_choices(names: Sequence[str]) -> dict[str, str]:
     return {name: name for name in names}
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\s,]+", text)
+def _numbers(text: str) -> list[float | str]:
+    return [_number(word) for word in re.findall(r"[^\s,]+", text)]
+
+
+def _number(word: str) -> float | str:
+    """Any other word, such as `loo`, is left for the specification to take or refuse."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(word)
+    return word
 
 
 def _lines(text: str) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from statserve.methods import METHODS
 from statserve.reports.glossary import method_name
-from statserve.web.forms.inputs import Choice, Entries, Input, Lines, Numbers, as_choices
+from statserve.web.forms.inputs import Choice, Entries, Input, Lines, Numbers, YesOrNo, as_choices
 
 SPARE_ROWS = 2
 
@@ -94,7 +94,7 @@ def _setting(name: str, label: str, schema: dict[str, Any]) -> Input:
     hint = schema.get("description", "").replace("`", "")
     default = schema.get("default")
     if schema.get("type") == "boolean":
-        return Choice(name, label, hint, placeholder=f"Default: {'yes' if default else 'no'}", choices=_YES_OR_NO)
+        return YesOrNo(name, label, hint, placeholder=f"Default: {'yes' if default else 'no'}", choices=_YES_OR_NO)
     if "enum" in schema:
         return Choice(name, label, hint, placeholder=f"Default: {default}", choices=as_choices(schema["enum"]))
     return Numbers(name, label, hint, placeholder="Automatic" if default is None else str(default))
