@@ -19,6 +19,7 @@ from statserve.api.http.middleware import RequestMiddleware
 from statserve.api.routes import monitoring
 from statserve.operations.service import Service
 from statserve.operations.startup import seed_examples
+from statserve.runtime.allocator import IDLE_SECONDS, IdleTrimmer
 from statserve.runtime.periodic import Periodic
 from statserve.settings import Limits, Settings, enforce
 from statserve.web import app as workbench
@@ -35,6 +36,7 @@ def create_app(settings: Settings) -> RequestMiddleware:
     enforce(settings)
     context = Context(service, error_page=workbench.error_page)
     gauging = Periodic("gauges", monitoring.GAUGE_SECONDS, partial(monitoring.set_gauges, context))
+    trimming = Periodic("trimming", IDLE_SECONDS, IdleTrimmer(service.budget))
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -42,6 +44,7 @@ def create_app(settings: Settings) -> RequestMiddleware:
             _end_waits_on(number, context)
         service.start()
         gauging.start()
+        trimming.start()
         context.runner.start()
         service.sandbox.prepare()
         sys.setswitchinterval(GIL_SWITCH_SECONDS)
@@ -51,6 +54,7 @@ def create_app(settings: Settings) -> RequestMiddleware:
         sweeping.cancel()
         await asyncio.to_thread(context.runner.stop)
         await asyncio.to_thread(service.sandbox.close)
+        trimming.stop()
         gauging.stop()
         service.stop()
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from math import isfinite
 from typing import Annotated, SupportsFloat, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler
+from pydantic_core import CoreSchema
 
 T = TypeVar("T")
 
@@ -18,11 +19,28 @@ class Value(BaseModel):
     model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
 
+def _stop_at_first_fault(schema: object) -> None:
+    """In every list and mapping. An error for each of a million items would take gigabytes to describe."""
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "dict"):
+            schema["fail_fast"] = True
+        _stop_at_first_fault([part for name, part in schema.items() if name != "default"])
+    elif isinstance(schema, list | tuple):
+        for part in schema:
+            _stop_at_first_fault(part)
+
+
 class Spec(Value):
     """What a user asks for. An unknown field or a number that is not finite is refused."""
 
     # Measuring a string also refuses half a surrogate pair, which JSON can spell but nothing can store.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, validate_by_name=False, str_max_length=10**6)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        _stop_at_first_fault(schema)
+        return schema
 
 
 class Note(Value):

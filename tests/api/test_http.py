@@ -175,3 +175,9 @@ def test_the_rows_of_a_large_result_as_csv_until_the_job_is_deleted(api):
     assert "test_error" in plain
     api.delete(f"/v1/jobs/{jobs[0]}")
     assert refusal(api.get(f"/v1/jobs/{jobs[0]}/result.csv"), 404)
+
+
+@pytest.mark.parametrize("field", [{"features": [[]] * 300_000}, {"derived": dict.fromkeys(range(300_000))}])
+def test_a_long_field_is_refused_at_its_first_fault(api, field):
+    spec = {"dataset": "example-regression", "target": "y", "method": {"kind": "ols"}} | field
+    assert refusal(api.post("/v1/models", json=spec)).count("should be a valid string") == 1

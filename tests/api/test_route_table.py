@@ -9,10 +9,10 @@ from fastapi.routing import iter_route_contexts
 from statserve.api.app import application
 from statserve.api.http.policy import BodyKind, Policy, Role, Section, prediction_route
 from statserve.api.http.problems import mlflow_error, problem_details, v2_error
-from statserve.server import PAGES
+from statserve.web import app as workbench
 from tests.servers import refusal
 
-BUILT = application(PAGES)
+BUILT = application(workbench.router)
 OPERATIONS = [
     (method.upper(), template, operation)
     for template, methods in BUILT.app.openapi()["paths"].items()

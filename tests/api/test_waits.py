@@ -43,7 +43,7 @@ def test_with_memory_taken_heavy_work_gets_a_429_and_light_work_goes_on(small):
         busy = small.post("/v1/datasets/sample", json=sample)
         assert "MAX_MEMORY_BYTES" in refusal(busy, 429)
         assert busy.headers["retry-after"]
-        assert "MAX_MEMORY_BYTES" in refusal(small.post("/v1/models", json={"features": ["x"] * 1_500_000}), 429)
+        assert "MAX_MEMORY_BYTES" in refusal(small.post("/v1/models", json={"features": ["xy"] * 1_600_000}), 429)
         assert small.post("/v1/models/example-classes/predict", content=b"x1,x2\n0,1\n").is_success
         assert len(accepted(small.get(f"/v1/datasets/{small.large}/rows"))["rows"]) == 100
         fit = {"dataset": small.large, "target": "y", "method": {"kind": "ols"}}

@@ -1,11 +1,14 @@
+import platform
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from statserve.errors import TooLarge
+from statserve.runtime.allocator import IdleTrimmer
 from statserve.runtime.control import Cancelled, checkpoint, supervised
 from statserve.runtime.memory import Budget, LightReservation, NoMemoryNow, Reservation
 from statserve.runtime.meter import READING_SECONDS
@@ -101,3 +104,27 @@ def test_work_is_not_charged_for_what_another_allocates():
         allocate(0)
     assert block
     assert budget.free == budget.total
+
+
+def test_starting_over_frees_the_steps_and_asks_for_no_more_than_could_be():
+    budget = Budget(100)
+    work = Reservation(budget, LIMIT, wait_seconds=0)
+    work.hold(10)
+    work.reserve(50)
+    work.start_over(20)
+    assert budget.free == 70
+    work.start_over(500)
+    assert budget.free == 0
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators give memory back unasked")
+def test_freed_memory_goes_back_to_the_system_once_the_worker_is_idle():
+    budget = Budget(1000 * MB)
+    trim = IdleTrimmer(budget)
+    Reservation(budget, LIMIT).reserve(200 * MB)
+    blocks = [b"1" * size for size in [100_000] * 2000]
+    del blocks[:-1]  # the last one keeps the heap from shrinking
+    trim()
+    while_busy = psutil.Process().memory_info().rss
+    trim()
+    assert while_busy - psutil.Process().memory_info().rss > 150 * MB

@@ -8,7 +8,8 @@ from fastapi import Response
 from pydantic import Field, JsonValue
 
 from statserve.api.context import Context
-from statserve.api.http.replies import json_reply
+from statserve.api.http.replies import JSON, dumps, json_reply
+from statserve.models.comparison_specs import ComparisonResult
 from statserve.models.info import ModelInfo
 from statserve.simulation.results import SimulationResult
 from statserve.storage.jobs import Job
@@ -33,7 +34,7 @@ class ListedModel(LinkedModel):
 
 
 class LinkedJob(Job):
-    result: SimulationResult | LinkedModel | dict[str, JsonValue] | None = Field(  # type: ignore[assignment]
+    result: SimulationResult | ComparisonResult | LinkedModel | None = Field(  # type: ignore[assignment]
         None, description="By the job's `kind`, once it has succeeded. Lists leave it out."
     )
     links: dict[str, str]
@@ -56,7 +57,8 @@ def created_model(context: Context, info: ModelInfo) -> Response:
     return json_reply(linked_model(context, info.model_dump_json()), HTTPStatus.CREATED, location)
 
 
-def linked_job(context: Context, job: Job, result: bytes = NO_RESULT) -> JsonObject:
+def job_json(context: Context, job: Job, result: bytes = NO_RESULT) -> bytes:
+    """`result` is as it was stored, and is copied only once."""
     home = context.url(f"/v1/jobs/{job.id}")
     links = {"self": home, "report": f"{home}/report"}
     if job.status == "succeeded" and job.kind != "fit":
@@ -64,12 +66,17 @@ def linked_job(context: Context, job: Job, result: bytes = NO_RESULT) -> JsonObj
         links["csv"] = f"{home}/result.csv"
         ending = result[-FLAGS_BYTES:]
         links |= {name: f"{home}/{name}.svg" for name, flag in _FLAGGED_PLOTS.items() if flag in ending}
-    is_model = job.kind == "fit" and result != NO_RESULT
-    content = linked_model(context, result) if is_model else orjson.Fragment(result)
-    return job.model_dump() | {"result": content, "links": links}
+    if job.kind == "fit" and result != NO_RESULT:
+        result = dumps(linked_model(context, result))
+    fields = dumps(job.model_dump(exclude={"result"})).removesuffix(b"}")
+    return b"".join([fields, b',"result":', result, b',"links":', dumps(links), b"}"])
+
+
+def job_reply(context: Context, job: Job, result: bytes = NO_RESULT) -> Response:
+    return Response(job_json(context, job, result), media_type=JSON)
 
 
 def accepted(context: Context, job: Job) -> Response:
     context.runner.wake()
     location = {"location": context.url(f"/v1/jobs/{job.id}")}
-    return json_reply(linked_job(context, job), HTTPStatus.ACCEPTED, location)
+    return Response(job_json(context, job), HTTPStatus.ACCEPTED, location, JSON)

@@ -29,6 +29,9 @@ class Supervisor:
         """As `reserve`, but False in place of a wait."""
         return True
 
+    def start_over(self, size: int) -> None:
+        """Give back what steps have reserved, and wait for this many bytes, or for all that there could be."""
+
     def hold(self, size: int) -> None:
         """As `reserve`, for bytes that stay in use through all later steps."""
 
@@ -46,6 +49,10 @@ def reserve(size: int) -> None:
 
 def try_reserve(size: int) -> bool:
     return _supervisor.get().try_reserve(size)
+
+
+def start_over(size: int) -> None:
+    _supervisor.get().start_over(size)
 
 
 def hold(size: int) -> None:

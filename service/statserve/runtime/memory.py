@@ -30,6 +30,7 @@ class Budget:
         self.total = total
         self.free = total
         self.held_by_waiters = 0
+        self.granted_ever = 0
         self.changed = threading.Condition()
 
 
@@ -82,16 +83,23 @@ class Reservation(Supervisor):
             return False
         return True
 
+    def start_over(self, size: int) -> None:
+        self._shrink(self._lasting)
+        self._grow(min(self._lasting + size, self._budget.total), self._wait_seconds)
+
     def hold(self, size: int) -> None:
         self.reserve(size)
         self._lasting += size
 
     def release(self, *, keep: int = 0) -> None:
+        self._lasting = 0
+        self._shrink(keep)
+
+    def _shrink(self, size: int) -> None:
         with self._budget.changed:
-            keep = min(keep, self._granted)
-            self._budget.free += self._granted - keep
-            self._granted = keep
-            self._lasting = 0
+            size = min(size, self._granted)
+            self._budget.free += self._granted - size
+            self._granted = size
             self._budget.changed.notify_all()
 
     def _grow(self, size: int, wait_seconds: float) -> None:
@@ -134,6 +142,7 @@ class Reservation(Supervisor):
     def _grant(self, size: int) -> None:
         more = max(size - self._granted, 0)
         self._budget.free -= more
+        self._budget.granted_ever += more
         self._granted += more
 
 

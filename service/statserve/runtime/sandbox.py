@@ -15,7 +15,7 @@ import psutil
 from loky.backend.process import LokyProcess
 
 from statserve.errors import InvalidInput, Problem, Unavailable
-from statserve.runtime.control import checkpoint, reserve, try_reserve
+from statserve.runtime.control import checkpoint, reserve, start_over, try_reserve
 from statserve.runtime.handover import Package, discard, pack, packed_size, unpack
 from statserve.runtime.processes import ONE_BLAS_THREAD, begin_child
 from statserve.settings import Limits, enforce, limits
@@ -23,6 +23,7 @@ from statserve.settings import Limits, enforce, limits
 NICENESS = 2
 POLL_SECONDS = 0.02
 MOST_IDLE = 2
+HANDED_OVER_COPIES = 2  # one here, and one that the child's allocator may keep
 # What an idle child may keep, beyond its size at the start.
 LEAST_RETAINED_BYTES = 150 * 2**20  # enough for the libraries that it imports late
 MOST_RETAINED_BYTES = 2**30
@@ -53,10 +54,11 @@ class Sandbox:
                     package = self._attempt(function, pack(arguments, scratch), scratch)
                 except _Outgrown as outgrown:
                     # A paused child would keep its memory, and could not notice the death of its parent.
-                    reserve(outgrown.needed)
+                    # Asking for twice as much keeps the attempts few.
+                    start_over(2 * outgrown.size)
                     continue
                 if isinstance(package, Path):
-                    reserve(packed_size(scratch))
+                    reserve(HANDED_OVER_COPIES * packed_size(scratch))
                 return unpack(package)
         finally:
             discard(scratch)
@@ -106,8 +108,8 @@ def _retainable() -> int:
 class _Outgrown(Exception):
     """A child needs memory that is not free now."""
 
-    def __init__(self, needed: int) -> None:
-        self.needed = needed
+    def __init__(self, size: int) -> None:
+        self.size = size
 
 
 class _Child:
@@ -137,15 +139,12 @@ class _Child:
             if not self._fresh_size:
                 self._await_start()
             baseline = self._size()
-            sent = packed_size(scratch)
             self._connection.send((function, arguments, scratch, limits()))
             while not self._connection.poll(POLL_SECONDS):
                 checkpoint()
                 growth = self._size() - baseline
-                # What it makes, unlike what it was sent, will be here too once it is handed over.
-                needed = growth + max(growth - sent, 0)
-                if not try_reserve(needed):
-                    raise _Outgrown(needed)
+                if not try_reserve(growth):
+                    raise _Outgrown(growth)
             outcome: Package | Exception = self._connection.recv()
         except (EOFError, ConnectionError):
             raise self._death() from None

@@ -4,12 +4,13 @@ import asyncio
 import time
 from typing import Annotated
 
+import orjson
 from fastapi import APIRouter, Query, Request, Response
 
 from statserve.api.context import Context, Ctx, offload, until_hung_up
 from statserve.api.http.problems import problems
 from statserve.api.http.replies import Cursor, Limit, Page, Search, attachment, json_reply
-from statserve.api.links import LinkedJob, linked_job
+from statserve.api.links import LinkedJob, job_json, job_reply
 from statserve.errors import Conflict, NotFound
 from statserve.operations.results import require_rows, rows_of
 from statserve.reports.sheets import result_frame
@@ -34,7 +35,7 @@ PAUSE_SHARE = 50
 def list_jobs(context: Ctx, limit: Limit = 100, cursor: Cursor = None, search: Search = "") -> Response:
     """Every job, without its result."""
     jobs, after = context.service.jobs.page(limit, cursor, search)
-    return json_reply({"items": [linked_job(context, job) for job in jobs], "next": after})
+    return json_reply({"items": [orjson.Fragment(job_json(context, job)) for job in jobs], "next": after})
 
 
 @router.get("/{id}", response_model=LinkedJob, responses=problems(NotFound))
@@ -45,10 +46,10 @@ async def get_job(request: Request, context: Ctx, id: str, wait: Wait = 0) -> Re
     def reply() -> Response:
         job = jobs.get(id)
         if job.status != "succeeded":
-            return json_reply(linked_job(context, job))
+            return job_reply(context, job)
         result = jobs.result(id)
         reserve(len(result))
-        return json_reply(linked_job(context, job, result))
+        return job_reply(context, job, result)
 
     if wait:
         await _until_ended(request, context, id, wait)
@@ -81,7 +82,7 @@ def cancel_job(context: Ctx, id: str) -> Response:
     """Its work stops within about a second."""
     job = context.service.jobs.cancel(id)
     context.runner.wake()
-    return json_reply(linked_job(context, job))
+    return job_reply(context, job)
 
 
 @router.delete("/{id}", status_code=204, responses=problems(NotFound))

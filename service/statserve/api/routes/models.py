@@ -156,22 +156,22 @@ def delete_model(context: Ctx, ref: str) -> None:
 def _path_rows(model: Model) -> list[orjson.Fragment]:
     n_values = 0
     size = 0
-    for leg in model.paths:
-        if leg.estimates is not None:
-            n_values += leg.estimates.size
-            longest_name = max((len(name.encode()) for name in leg.terms), default=0)
-            size += leg.estimates.size * (longest_name + NUMBER_BYTES)
+    for path in model.paths:
+        if path.estimates is not None:
+            n_values += path.estimates.size
+            longest_name = max((len(name.encode()) for name in path.terms), default=0)
+            size += path.estimates.size * (longest_name + NUMBER_BYTES)
     limits().check("max_reply_values", n_values, "coefficients on the path", "Fit with a shorter list.")
     reserve(RECORD_COPIES * size)
     rows = []
-    for leg in model.paths:
-        for i, setting in enumerate(leg.settings):
+    for path in model.paths:
+        for i, setting in enumerate(path.settings):
             row: dict[str, object] = {
-                "chosen": i == leg.chosen,
-                "cv_error": leg.errors[i],
-                "cv_se": leg.standard_errors[i],
+                "chosen": i == path.chosen,
+                "cv_error": path.errors[i],
+                "cv_se": path.standard_errors[i],
             }
-            if leg.estimates is not None:
-                row["intercept"], row["coefficients"] = named(leg.terms, leg.estimates[i], model.schema.classes)
+            if path.estimates is not None:
+                row["intercept"], row["coefficients"] = named(path.terms, path.estimates[i], model.schema.classes)
             rows.append(orjson.Fragment(dumps(setting | row)))
     return rows

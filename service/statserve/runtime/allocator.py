@@ -1,0 +1,27 @@
+"""Gives freed memory back to the system once a worker is idle. While it is busy, keeping that memory is quicker."""
+
+import ctypes
+
+from statserve.runtime.memory import Budget
+
+IDLE_SECONDS = 5
+WORTHWHILE_BYTES = 64 * 2**20
+
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it, and only glibc needs it
+
+
+class IdleTrimmer:
+    """Call it every `IDLE_SECONDS`."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._granted_at_last_call = 0
+        self._granted_at_last_trim = 0
+
+    def __call__(self) -> None:
+        granted = self._budget.granted_ever
+        is_idle = granted - self._granted_at_last_call < WORTHWHILE_BYTES
+        self._granted_at_last_call = granted
+        if _malloc_trim and is_idle and granted - self._granted_at_last_trim >= WORTHWHILE_BYTES:
+            self._granted_at_last_trim = granted
+            _malloc_trim(0)
