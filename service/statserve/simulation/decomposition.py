@@ -32,7 +32,7 @@ def decompose(groups: list[RunningSums], sampler: Sampler, noise_sd: float | Non
     """
     total = reduce(added, groups[1:], groups[0].copy())
     terms = _terms(total, sampler, noise_sd)
-    means = _means(terms, total)
+    means = _means(terms, total, sampler.weights)
     usable = _usable(total)
     n_usable = usable.sum()
 
@@ -42,16 +42,18 @@ def decompose(groups: list[RunningSums], sampler: Sampler, noise_sd: float | Non
         rest = total - group
         weight = rest.replicates / group.replicates / len(groups)
         rest_terms = _terms(rest, sampler, noise_sd)
-        for name, mean in _means(rest_terms, rest).items():
+        for name, mean in _means(rest_terms, rest, sampler.weights).items():
             variances[name] += weight * (mean - means[name]) ** 2
         if sampler.unsampled_share and n_usable > 1:
             still_usable = _as_index(_usable(rest))
             for name in terms:
-                replicate_noise[name] += weight * _variance((rest_terms[name] - terms[name])[still_usable])
+                replicate_noise[name] += weight * _variance(
+                    rest_terms[name] - terms[name], still_usable, sampler.weights
+                )
 
     if sampler.unsampled_share:
         for name in terms:
-            between_points = np.maximum(_variance(terms[name][usable]) - replicate_noise[name], 0)
+            between_points = np.maximum(_variance(terms[name], usable, sampler.weights) - replicate_noise[name], 0)
             variances[name] += sampler.unsampled_share * between_points / n_usable
 
     standard_errors = {name: np.sqrt(variance) for name, variance in variances.items()}
@@ -103,9 +105,9 @@ def _zero_one_terms(vote_shares: Floats, sampler: Sampler) -> Terms:
     return systematic | {"variance_effect": modal_accuracy - accuracy, "test_error": 1 - accuracy}
 
 
-def _means(terms: Terms, sums: RunningSums) -> Terms:
+def _means(terms: Terms, sums: RunningSums, weights: Floats | None) -> Terms:
     points = _as_index(_usable(sums))
-    means = {name: _mean(term[points]) for name, term in terms.items()}
+    means = {name: _mean(term, points, weights) for name, term in terms.items()}
     return means | {"train_error": sums.train_error / sums.replicates}
 
 
@@ -123,13 +125,19 @@ def _as_index(mask: Mask) -> Mask | slice:
     return slice(None) if mask.all() else mask
 
 
-def _mean(term: Floats) -> Floats:
+def _mean(term: Floats, points: Mask | slice, weights: Floats | None) -> Floats:
     """Exact for a term that is the same at every point, as the noise is."""
+    term = term[points]
     if not len(term):
         return np.full(term.shape[1], np.nan)
-    return np.asarray(term[0] + (term - term[0]).mean(axis=0))
+    if weights is None:
+        return np.asarray(term[0] + (term - term[0]).mean(axis=0))
+    return np.asarray(term[0] + weights[points] @ (term - term[0]) / weights[points].sum())
 
 
-def _variance(term: Floats) -> Floats:
-    deviations = term - _mean(term)
-    return np.asarray(np.einsum("ij,ij->j", deviations, deviations) / (len(term) - 1))
+def _variance(term: Floats, points: Mask | slice, weights: Floats | None) -> Floats:
+    """Over the number of points, it is the variance of their mean."""
+    deviations = term[points] - _mean(term, points, weights)
+    if weights is not None:
+        deviations *= weights[points, np.newaxis] / weights[points].mean()
+    return np.asarray(np.einsum("ij,ij->j", deviations, deviations) / (len(deviations) - 1))

@@ -48,7 +48,7 @@ def fit_replicate(sweep: Sweep, replicate: Replicate, sampler: Sampler, scorer: 
     else:
         chosen = None
         pipeline = Preprocessed.of(train, sweep.method.encoding).fit(sweep.method, sweep.grid)
-    scores = pipeline.score(sampler.points)
+    scores = pipeline.score(sampler.points, sampler.exposure)
 
     rows = _training_rows_scored(scores, replicate)
     train_error = _train_error(pipeline, train.take(rows), len(sweep.grid), scorer)
@@ -67,11 +67,12 @@ def _training_rows_scored(scores: Scores, replicate: Replicate) -> slice | Ints:
 
 
 def _train_error(pipeline: Pipeline, rows: TrainingData, grid_size: int, scorer: Scorer) -> Floats:
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     total = np.zeros(grid_size)
     for block in score_blocks(len(rows), grid_size, rows.n_classes):
-        scores = pipeline.score(rows.values[block])
-        total += scorer.losses(scores, rows.y[block], "error_rate" if rows.n_classes else "mse").sum(axis=0)
-    return total / len(rows)
+        scores = pipeline.score(rows.values[block], None if rows.exposure is None else rows.exposure[block])
+        total += weights[block] @ scorer.losses(scores, rows.y[block], "error_rate" if rows.n_classes else "mse")
+    return np.asarray(total / weights.sum())
 
 
 def _sums(scores: Scores, truth: Floats, train_error: Floats, *, classifies: bool) -> RunningSums:

@@ -41,6 +41,8 @@ class Replicate:
 class Sampler(Protocol):
     points: Floats  # the test points' inputs
     truth: Floats  # points × 1, or points × classes
+    exposure: Floats | None  # of each point, for a dataset that has them
+    weights: Floats | None
     truth_is_known: bool  # otherwise `truth` holds noisy observations
     unsampled_share: float  # of the possible test points: 0 if another seed would have the same points
 
@@ -65,6 +67,8 @@ def formula_of(dimension: int) -> Formula:
 
 class SyntheticSampler:
     truth_is_known = True
+    exposure: Floats | None = None
+    weights: Floats | None = None
 
     def __init__(self, spec: SimulationSpec, population: SyntheticPopulation, scenario: Scenario) -> None:
         self._seed = spec.seed
@@ -108,8 +112,11 @@ class BootstrapSampler:
         self._n_train = scenario.n_train
         rng = generator(spec.seed, _TEST_STREAM)
         self._test_rows = np.sort(rng.choice(len(dataset), n_points(spec, dataset), replace=False))
-        self.points = dataset.values[self._test_rows]
-        y = dataset.y[self._test_rows, np.newaxis]
+        test = dataset.take(self._test_rows)
+        self.points = test.values
+        self.exposure = test.exposure
+        self.weights = test.weights
+        y = test.y[:, np.newaxis]
         self.truth = (y == np.arange(dataset.n_classes)).astype(float) if dataset.n_classes else y
         self.unsampled_share = 1 - len(self._test_rows) / len(dataset)
 
