@@ -60,8 +60,8 @@ def test_problems_become_exceptions(client):
         client.simulate(CURVE | {"truth": "log(x1)"}, ["ols"], progress=False)
 
 
-def test_a_full_queue_is_retried_and_a_lost_reply_is_not():
-    statuses = [429, 429, None, 200]
+def test_only_what_cannot_have_taken_effect_is_retried():
+    statuses = [429, 429, None, 503, 503, 204, 200]
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -74,6 +74,10 @@ def test_a_full_queue_is_retried_and_a_lost_reply_is_not():
         threading.Thread(target=mock.serve_forever, daemon=True).start()
         with pytest.raises(httpx.TransportError):
             client.request("POST", "/v1/models")
+        with pytest.raises(StatserveError, match="503"):
+            client.request("POST", "/v1/models")
+        with pytest.raises(ValueError, match="Expecting value"):  # the 204, which has no JSON
+            client.model("any").predict([{"a": 1}])
         mock.shutdown()
     assert statuses == [200]
 

@@ -34,6 +34,7 @@ def test_every_linked_picture_draws_and_users_names_stay_text(api, features, cla
     dataset = api.upload({NAME: a.tolist(), "_b": b.tolist(), "y": y}, name=NAME)
     links = api.fit(dataset, {"kind": "ridge"}, features=[NAME, "_b"][:features])["links"]
     report = api.get(links.pop("report")).text
+    plots |= {"importance", "effects"}
     assert set(links) == plots
     assert (report.count("<img"), "<script" in report, "&lt;script" in report) == (len(plots), False, True)
     assert "$\\frac{" in texts(api.get(links["path"]))
@@ -81,6 +82,6 @@ def test_jobs_draw_what_was_swept(api, path, spec, words):
 def test_the_marked_points_are_the_right_ones():
     X = np.random.default_rng(0).normal(size=(80, 3))
     model = fit(frame(X[:, :2], X[:, 0] + X[:, 2] > 0), {"kind": "knn"}, cv={"rule": "1se"})
-    assert model_charts.cv(model).panels[0].marks[2].x == [model.info.method["k"]]
-    curve = [mark for mark in model_charts.roc(model).panels[0].marks if isinstance(mark, Line)][1]
+    assert model_charts.model_chart(model, "cv").panels[0].marks[2].x == [model.info.method["k"]]
+    curve = [mark for mark in model_charts.model_chart(model, "roc").panels[0].marks if isinstance(mark, Line)][1]
     assert np.trapezoid(curve.y, curve.x) == pytest.approx(model.info.metrics.cv.auc)

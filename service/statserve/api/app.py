@@ -15,13 +15,14 @@ from statserve.api.http.policy import Section
 from statserve.api.http.problems import problems
 from statserve.api.http.table import RouteTable
 from statserve.api.protocols import kserve, mlflow, v1
-from statserve.api.routes import aliases, datasets, jobs, models, monitoring, pictures, simulations
+from statserve.api.routes import aliases, datasets, insights, jobs, models, monitoring, pictures, simulations
 from statserve.errors import Forbidden, InvalidInput, Problem, TooLarge, TooManyRequests, Unauthorized, Unavailable
 
 SECTIONS = (
     datasets.router,
     models.router,
     v1.router,
+    insights.router,
     simulations.router,
     jobs.router,
     pictures.router,

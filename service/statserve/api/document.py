@@ -24,6 +24,7 @@ TAGS = {
     "Datasets": "Tables, read as they were saved.",
     "Models": "Least squares, ridge, lasso, subsets, logistic regression and KNN, tuned by cross-validation.",
     "Predictions": "For rows as JSON, as a file, or in a stored dataset.",
+    "Production": "Why a model answers as it does, whether its inputs have drifted, and what it takes.",
     "Simulations": "Bias, variance, the Bayes error and the curse of dimension. Eight studies are among the examples.",
     "Jobs": "Simulations, comparisons and queued fits.",
     "Pictures": "Plots as SVG or PNG, and reports as HTML.",

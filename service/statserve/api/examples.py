@@ -49,6 +49,10 @@ COMPARISONS = _named(
         REGRESSION
         | {"methods": [_OLS, _OLS | {"degree": 2}, {"kind": "ridge"}, {"kind": "lasso", "degree": 2}, {"kind": "knn"}]},
     ),
+    models=(
+        "Stored models: put in their ids or aliases, and a dataset of newer rows",
+        {"models": ["example-regression"], "dataset": "example-regression"},
+    ),
     classes=("Three classifiers", CLASSES | {"methods": [_OLS, {"kind": "logistic"}, {"kind": "knn"}]}),
 )
 STUDIES = {name: Example(summary=study.title, value=study.request) for name, study in studies.STUDIES.items()}

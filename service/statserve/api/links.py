@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue
 
 from statserve.api.context import Context
 from statserve.api.http.replies import JSON, dumps, json_reply
+from statserve.insights.comparison_specs import ModelComparisonResult
 from statserve.models.comparison_specs import ComparisonResult
 from statserve.models.info import ModelInfo
 from statserve.simulation.results import SimulationResult
@@ -34,7 +35,7 @@ class ListedModel(LinkedModel):
 
 
 class LinkedJob(Job):
-    result: SimulationResult | ComparisonResult | LinkedModel | None = Field(  # type: ignore[assignment]
+    result: SimulationResult | ComparisonResult | ModelComparisonResult | LinkedModel | None = Field(  # type: ignore[assignment]
         None, description="By the job's `kind`, once it has succeeded. Lists leave it out."
     )
     links: dict[str, str]

@@ -20,7 +20,7 @@ LARGE_BODY_BYTES = 2**20
 
 
 class Connection:
-    """Only a full queue (429) and a failed connection are retried: any other request may have taken effect."""
+    """A full queue (429) and a failed connection are retried. A 503 may follow a write, so only a read is then."""
 
     def __init__(self, url: str, key: str | None, timeout: float, retries: int) -> None:
         key = key or os.environ.get("STATSERVE_API_KEY") or os.environ.get("STATSERVE_PREDICT_KEY")
@@ -39,6 +39,7 @@ class Connection:
         content: bytes | None = None,
         query: Mapping[str, Any] | None = None,
         accept: str = "*/*",
+        only_reads: bool = False,
     ) -> httpx.Response:
         """A problem is raised as a StatserveError."""
         params = {name: value for name, value in (query or {}).items() if value is not None}
@@ -54,7 +55,8 @@ class Connection:
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 time.sleep(FIRST_RETRY_SECONDS * 2**attempt)
                 continue
-            if reply.status_code != HTTPStatus.TOO_MANY_REQUESTS:
+            is_repeatable = reply.status_code == HTTPStatus.SERVICE_UNAVAILABLE and (only_reads or method == "GET")
+            if reply.status_code != HTTPStatus.TOO_MANY_REQUESTS and not is_repeatable:
                 return checked(reply)
             time.sleep(float(reply.headers.get("retry-after", 1)))
         return checked(send())

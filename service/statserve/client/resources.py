@@ -96,6 +96,26 @@ class Model(_Resource):
     def evaluate(self, rows: Dataset | Rows, **options: Any) -> Json:
         return self._ask("evaluate", _rows_body(rows), options)
 
+    def explain(self, rows: Dataset | Rows, label: object = None, **options: Any) -> Json:
+        """`{baseline, contributions, scale, predictions}`. `label` picks one of more than two classes."""
+        return self._ask("explain", _rows_body(rows), {"class": label} | options)
+
+    def effects(self, label: object = None) -> Json:
+        """`{rows, scale}`: each column's importance and curve, the most important first."""
+        return self._get("/effects", **{"class": label})
+
+    def drift(self, rows: Dataset | Rows, label: object = None, **options: Any) -> Json:
+        """`{drifted, rows}`: how each input has changed since training."""
+        return self._ask("drift", _rows_body(rows), {"class": label} | options)
+
+    def thresholds(self) -> Json:
+        """`{rows, best, calibration}`, for two classes, from held-out rows."""
+        return self._get("/thresholds")
+
+    def schema(self) -> Json:
+        """One input row, as JSON Schema."""
+        return self._get("/schema")
+
     def summary(self) -> Json:
         return self._get("/summary")
 
@@ -118,11 +138,14 @@ class Model(_Resource):
         import polars as pl
 
         path = f"{self._path}/predict"
-        reply = self._connection.request("POST", path, content=body(frame), query=options, accept=ARROW)
+        reply = self._connection.request(
+            "POST", path, content=body(frame), query=options, accept=ARROW, only_reads=True
+        )
         return pl.read_ipc_stream(reply.content)["prediction"].to_list()
 
     def _ask(self, verb: str, content: bytes, options: Json) -> Json:
-        reply: Json = self._connection.request("POST", f"{self._path}/{verb}", content=content, query=options).json()
+        path = f"{self._path}/{verb}"
+        reply: Json = self._connection.request("POST", path, content=content, query=options, only_reads=True).json()
         return reply
 
 

@@ -71,6 +71,13 @@ class Client:
         spec |= {"dataset": self._stored(data), "target": target, "methods": list(map(_method, methods))}
         return self._start("/v1/comparisons", spec).result(progress=progress)
 
+    def compare_models(
+        self, models: Sequence[Model | str], data: Dataset | Rows, *, progress: bool = True, **spec: Any
+    ) -> Json:
+        """Stored models, ranked on rows that carry the target, as `{rows, notes}`."""
+        spec |= {"models": list(map(_ref, models)), "dataset": self._stored(data)}
+        return self._start("/v1/comparisons", spec).result(progress=progress)
+
     def submit(self, population: Mapping[str, Any], methods: Sequence[MethodSpec], **spec: Any) -> Job:
         """Start a simulation, without waiting for it."""
         spec |= {"population": population, "methods": list(map(_method, methods))}

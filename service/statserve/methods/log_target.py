@@ -5,9 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from statserve.methods.parts import Parts
 from statserve.methods.paths import NeighborPath, Path, Scores
 from statserve.numerics.arrays import Floats
 from statserve.numerics.design import DesignMatrix
+from statserve.preprocessing.columns import DesignColumns
 from statserve.preprocessing.design import Columns, Design
 from statserve.runtime.threads import blocks
 from statserve.values import require
@@ -59,6 +61,13 @@ class LogTargetPath(Path):
     def check(self, p: int, n_classes: int) -> None:
         require(not n_classes and self.factors.shape == (1,) and self.factors[0] > 0, "its smearing is amiss")
         self.on_log_scale.check(p, n_classes)
+
+    def parts(self, columns: DesignColumns) -> Parts | None:
+        parts = self.on_log_scale.parts(columns)
+        if parts is not None:
+            parts.link = "log"
+            parts.intercepts = parts.intercepts + np.log(self.factors)
+        return parts
 
     def estimates(self, columns: Columns) -> Floats | None:
         return self.on_log_scale.estimates(columns)

@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
+from statserve.methods.parts import LinearParts, Parts
 from statserve.numerics.arrays import Floats, lazy
 from statserve.numerics.design import DesignMatrix
 from statserve.numerics.linear.moments import Moments
 from statserve.numerics.neighbors.index import Neighbors
+from statserve.preprocessing.columns import DesignColumns
 from statserve.preprocessing.design import Columns
 from statserve.preprocessing.schema import LARGEST
 from statserve.values import require
@@ -62,6 +64,10 @@ class Path(ABC):
 
     def estimates(self, columns: Columns) -> Floats | None:
         """The intercept and the named columns' coefficients (grid × (1 + p) × m), if the fit is linear in them."""
+        return None
+
+    def parts(self, columns: DesignColumns) -> Parts | None:
+        """What each feature adds, if this single fit is a sum of such parts."""
         return None
 
     def squared_errors(self, held_out: Moments) -> Floats | None:
@@ -118,6 +124,9 @@ class LinearPath(Path):
     def estimates(self, columns: Columns) -> Floats:
         intercepts, coefficients = columns.uncentred(self.intercepts, self.coefficients)
         return np.concatenate([intercepts[:, np.newaxis], coefficients], axis=1)
+
+    def parts(self, columns: DesignColumns) -> Parts:
+        return LinearParts(columns, self.link, self.intercepts[0], self.coefficients[0])
 
     def squared_errors(self, held_out: Moments) -> Floats | None:
         if self.link != "identity":

@@ -18,6 +18,8 @@ CLASSES_CURVED = 8
 ROC_POINTS = 500
 MOST_BINS = 10
 ROWS_PER_BIN = 12
+EVEN_THRESHOLDS = np.arange(101) / 100
+QUANTILE_THRESHOLDS = 50
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class ClassCurves:
     auc: float | None
     roc: Floats  # false and true positive rates (2 × points)
     calibration: Floats  # mean probability, observed share and number of rows (3 × bins of about equal counts)
+    thresholds: Floats | None  # for two classes: each, from 0 up, and its false and true positives (3 × thresholds)
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,12 @@ class Diagnostics:
             require(0 <= curves.k < n_classes, "a curve has no such class")
             require(curves.roc.shape[:-1] == (2,) and curves.calibration.shape[:-1] == (3,), "its curves are amiss")
             require(curves.roc.size and curves.calibration.size, "its curves are empty")
+            require(curves.calibration[2].min() >= 1, "its curves are amiss")
+            if n_classes == 2:
+                counts = curves.thresholds
+                require(counts is not None and counts.shape[:-1] == (3,) and counts.size, "its thresholds are amiss")
+        require(n_classes < 2 or self.curves, "it has no curves")
+        require(n_classes != 2 or len(self.curves) == 1, "its curves are amiss")
         if self.inputs is not None:
             n = 0 if self.input_y is None or self.input_y.ndim != 1 else len(self.input_y)
             require(n and n_features <= 2 and self.inputs.shape == (n, n_features), "its plots are amiss")
@@ -87,7 +96,24 @@ def _curves(k: int, rows: ScoredRows) -> ClassCurves:
         roc = _roc(probabilities, positive, weights)
     else:
         roc = _roc_within_folds(probabilities, positive, weights, rows.folds)
-    return ClassCurves(k, area, roc, _calibration(probabilities, positive, weights))
+    has_two_classes = rows.scores.values.shape[2] == 2
+    return ClassCurves(
+        k=k,
+        auc=area,
+        roc=roc,
+        calibration=_calibration(probabilities, positive, weights),
+        thresholds=_thresholds(probabilities, positive, weights) if has_two_classes else None,
+    )
+
+
+def _thresholds(probabilities: Floats, positive: Mask, weights: Floats) -> Floats:
+    """At every hundredth, and at round numbers near the quantiles, which a rare class needs."""
+    ascending = np.sort(probabilities)
+    quantiles = ascending[np.arange(QUANTILE_THRESHOLDS) * len(ascending) // QUANTILE_THRESHOLDS]
+    cuts = np.union1d(EVEN_THRESHOLDS, [float(f"{quantile:.2g}") for quantile in quantiles.clip(0, 1).tolist()])
+    highest_passed = cuts[1:].searchsorted(probabilities, side="right")
+    counts = [np.bincount(highest_passed, weights * side, len(cuts)) for side in (~positive, positive)]
+    return np.vstack([cuts, np.cumsum(np.array(counts)[:, ::-1], axis=1)[:, ::-1]])
 
 
 def _roc_within_folds(scores: Floats, positive: Mask, weights: Floats, folds: Ints) -> Floats:

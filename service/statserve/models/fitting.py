@@ -15,6 +15,7 @@ from statserve.models.intervals import Intervals
 from statserve.models.model import Model
 from statserve.models.path_summaries import summarize_paths
 from statserve.models.preparing import Candidate, Prepared, prepare
+from statserve.models.profile import TrainingProfile
 from statserve.models.specs import FitSpec
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.metrics import Metrics, cv_standard_error, measure
@@ -143,6 +144,7 @@ def _model(spec: FitSpec, fit: _Fit, test: _Test | None, notes: list[Note]) -> M
         summary=fit.summary.summary,
         paths=summarize_paths(selection, fit.summary, data, metrics.cv.se if metrics.cv else None),
         diagnostics=_diagnostics(data, test.rows if test else None, held_out, trained),
+        profile=TrainingProfile.of(prepared.inputs, data, fit.pipeline, trained),
         redundancies=fit.summary.redundancies,
         training_rows=prepared.rows.astype(float) if fit.pipeline.path.neighbors else None,
     )

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from statserve.models.targets import check_target
 from statserve.models.usable_rows import complete_rows, exposures, weighted_rows
 from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.glm.families import Family
 from statserve.preprocessing.derived import with_derived
-from statserve.preprocessing.inputs import Cells, InputColumns
+from statserve.preprocessing.inputs import InputColumns
 from statserve.preprocessing.schema import InputSchema
 from statserve.preprocessing.screening import unseen_notes
 from statserve.runtime.control import reserve
@@ -37,11 +38,17 @@ class Labelled:
     exposure: Floats | None = None
 
     @classmethod
-    def of_cells(cls, schema: InputSchema, cells: Cells, weights: Floats | None, exposure: Floats | None) -> Self:
-        n = len(cells[schema.target])
-        values = schema.values(InputColumns.of_cells(cells, schema.inputs, n))
-        y, classes = schema.targets(cells[schema.target])
-        return cls(np.arange(n), values, y, classes, weights, exposure)
+    def of(
+        cls,
+        schema: InputSchema,
+        columns: InputColumns,
+        target: pl.Series,
+        weights: Floats | None,
+        exposure: Floats | None,
+    ) -> Self:
+        values = schema.values(columns)
+        y, classes = schema.targets(target)
+        return cls(np.arange(columns.n), values, y, classes, weights, exposure)
 
     def take(self, places: Ints | Mask) -> Self:
         rows = self.rows[places]
@@ -101,7 +108,7 @@ def labelled(schema: InputSchema, family: Family, table: Table, reserved: int = 
     if schema.weights:
         weights, usable = weighted_rows(cells[schema.weights], usable)
     exposure = exposures(cells[schema.exposure], usable.rows) if schema.exposure else None
-    whole = Labelled.of_cells(schema, cells, weights, exposure)
+    whole = Labelled.of(schema, InputColumns.of_cells(cells, schema.inputs, n), cells[schema.target], weights, exposure)
     check_target(schema.target, whole.y, usable.rows, family)
     rows = whole.take(usable.rows).without_absent_classes(schema)
     return rows, notes + usable.notes + rows.novelty_notes(schema)

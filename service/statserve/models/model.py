@@ -11,6 +11,7 @@ from statserve.models.diagnostics import Diagnostics
 from statserve.models.info import ModelInfo
 from statserve.models.intervals import Intervals
 from statserve.models.path_summaries import PathSummary
+from statserve.models.profile import TrainingProfile
 from statserve.models.redundancies import RedundancyCheck
 from statserve.numerics.arrays import Floats, lazy
 from statserve.numerics.glm.families import Family
@@ -34,6 +35,7 @@ class Model:
     summary: Summary
     paths: list[PathSummary]
     diagnostics: Diagnostics
+    profile: TrainingProfile | None = None  # format 1 kept none
     redundancies: Floats | None = None  # (1 + p) × r; the fit relies on [1, x]·v = 0 for each column v
     training_rows: Floats | None = None  # the dataset's row behind each of a KNN's training rows
 
@@ -80,6 +82,8 @@ class Model:
         n_classes = self.family.n_classes
         n_inputs = 0 if self.diagnostics.inputs is None else self.diagnostics.inputs.shape[1]
         applies = {
+            "importance": self.profile is not None,
+            "effects": self.profile is not None,
             "fit": n_inputs == 1 or (n_inputs == 2 and not n_classes),
             "boundary": n_inputs == 2 and n_classes > 0,
             "cv": sum(len(path.settings) for path in self.paths) > 1,

@@ -8,6 +8,7 @@ import numpy as np
 
 from statserve.methods.base import Method
 from statserve.models import splitting, targets
+from statserve.models.input_profile import InputProfile
 from statserve.models.labelled import FLOAT_BYTES, Labelled, labelled
 from statserve.models.roles import Roles
 from statserve.models.specs import TrainingSpec
@@ -16,7 +17,7 @@ from statserve.numerics.arrays import Ints, Mask
 from statserve.numerics.glm.families import Family
 from statserve.preprocessing.derived import evaluated, operand, with_derived
 from statserve.preprocessing.formula import Formula
-from statserve.preprocessing.inputs import Cells
+from statserve.preprocessing.inputs import Cells, InputColumns
 from statserve.preprocessing.schema import UNSEEN, InputSchema
 from statserve.preprocessing.schema_learning import learn_schema
 from statserve.preprocessing.steps.planning import design_shape
@@ -43,6 +44,7 @@ class Prepared:
     training: list[TrainingData]  # for each candidate; they share their rows
     rows: Ints  # of the table, that are the training rows
     test: Labelled | None
+    inputs: InputProfile
     scorer: Scorer
     memory: int  # bytes that the largest fit needs
     notes: list[Note]
@@ -91,7 +93,11 @@ def prepare(
     memory = max(memory_needed(method, formula, n, family) for method, formula in zip(methods, formulas, strict=True))
     reserve(memory)
 
-    whole = Labelled.of_cells(schema, cells, weights, exposure)
+    columns = InputColumns.of_cells(cells, schema.inputs, n)
+    # Rows that were left out for their gaps count here, or the gaps in later rows would look new.
+    inputs = InputProfile.of(columns, np.delete(np.arange(n), usable.rows[held]) if held.any() else None)
+    whole = Labelled.of(schema, columns, cells[schema.target], weights, exposure)
+    del columns
     targets.check_target(roles.target, whole.y, usable.rows, family, takes_log=spec.transform == "log")
     if spec.missing == "auto" and len(usable.rows) < n:
         schema = _accepting_levels_left_out(schema, cells, whole, usable.rows)
@@ -127,7 +133,7 @@ def prepare(
         replace(train, formula=formula, transform=each.transform) for each, formula in zip(specs, formulas, strict=True)
     ]
     scorer = Scorer.of(family, spec.cv, targets.decision_rule(spec, schema))
-    return Prepared(schema, training, rows, test, scorer, memory, notes)
+    return Prepared(schema, training, rows, test, inputs, scorer, memory, notes)
 
 
 def memory_needed(method: Method, formula: Formula, n: int, family: Family) -> int:

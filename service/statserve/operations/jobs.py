@@ -5,8 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import orjson
+from pydantic import TypeAdapter
 
 from statserve.errors import Conflict, NotFound
+from statserve.insights.challenging import ModelComparison
+from statserve.insights.comparison_specs import AnyComparisonSpec, ModelComparisonSpec
 from statserve.jobs.batches import Pool, Work
 from statserve.jobs.local import LocalPool
 from statserve.jobs.runner import Runner
@@ -29,14 +32,17 @@ from statserve.values import Spec
 
 PLANNING_THREADS = 2
 
+_ANY_COMPARISON: TypeAdapter[ComparisonSpec | ModelComparisonSpec] = TypeAdapter(AnyComparisonSpec)
+
 
 def submit_simulation(service: Service, spec: SimulationSpec) -> Job:
     datasets = [spec.population.dataset] if isinstance(spec.population, Resampled) else []
     return _submit(service, "simulation", spec, datasets, lambda: _simulation(service, spec))
 
 
-def submit_comparison(service: Service, spec: ComparisonSpec) -> Job:
-    return _submit(service, "comparison", spec, datasets_of(spec), lambda: _comparison(service, spec))
+def submit_comparison(service: Service, spec: ComparisonSpec | ModelComparisonSpec) -> Job:
+    datasets = [spec.dataset] if isinstance(spec, ModelComparisonSpec) else datasets_of(spec)
+    return _submit(service, "comparison", spec, datasets, lambda: _comparison(service, spec))
 
 
 def submit_fit(service: Service, spec: FitSpec) -> Job:
@@ -84,7 +90,10 @@ def _simulation(service: Service, spec: SimulationSpec) -> Work:
     )
 
 
-def _comparison(service: Service, spec: ComparisonSpec) -> Work:
+def _comparison(service: Service, spec: ComparisonSpec | ModelComparisonSpec) -> Work:
+    if isinstance(spec, ModelComparisonSpec):
+        models = [service.models.get(ref) for ref in spec.models]
+        return ModelComparison.of(spec, models, service.datasets.table(spec.dataset))
     table, test_table = tables_of(service, spec)
     return Comparison.of(table, spec, test_table)
 
@@ -102,7 +111,7 @@ def runner(service: Service) -> Runner:
     def plan_batches(job_id: str, kind: JobKind, spec: bytes) -> Work:
         if kind == "simulation":
             return _simulation(service, SimulationSpec.model_validate_json(spec))
-        return _comparison(service, ComparisonSpec.model_validate_json(spec))
+        return _comparison(service, _ANY_COMPARISON.validate_json(spec))
 
     def fit_whole(job_id: str, kind: JobKind, spec: bytes) -> None:
         fit(service, FitSpec.model_validate_json(spec), job_id)

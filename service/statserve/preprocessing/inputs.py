@@ -45,6 +45,9 @@ class Text(NamedTuple):
             return Text([self.labels[i] for i in codes.tolist()])
         return Text(self.labels, codes)
 
+    def take(self, rows: Ints) -> "Text":
+        return Text(self.labels, rows if self.codes is None else self.codes[rows])
+
 
 @dataclass(slots=True)
 class InputColumns:
@@ -83,6 +86,13 @@ class InputColumns:
     def part(self, rows: slice) -> "InputColumns":
         texts = {name: text.part(rows) for name, text in self.texts.items()}
         return InputColumns(self.types, self.numbers[rows], texts, self.rows_before + rows.start)
+
+    def take(self, rows: Ints | slice) -> "InputColumns":
+        if isinstance(rows, slice):
+            return self.part(rows)
+        return InputColumns(
+            self.types, self.numbers[rows], {name: text.take(rows) for name, text in self.texts.items()}
+        )
 
     def array(self, name: str) -> Array:
         """A column as expressions see it."""

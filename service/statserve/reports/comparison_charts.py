@@ -1,29 +1,49 @@
-"""A comparison's ranking."""
+"""A comparison's ranking, of methods or of stored models."""
 
-from typing import Any
+from math import inf
 
-import numpy as np
-
+from statserve.insights.comparison_specs import ModelComparisonResult
+from statserve.models.comparison_specs import ComparisonResult, ComparisonRow
 from statserve.reports.charts import VERMILION, Bars, Chart, Mark, Panel, Rule, method_label
 
 MOST_BARS = 24
 BASELINE_REACH = 5  # a baseline more than this many times the worst error would squeeze the rest together
 
 
-def ranking_chart(result: dict[str, Any], target: str) -> Chart:
-    rows = result["rows"][:MOST_BARS]
-    baseline = result.get("baseline") or np.inf
-    names = [f"{row['rank']}. {method_label(row['method'])}{' (tuned)' if row['tuned'] else ''}" for row in rows]
-    errors: list[Mark] = [_with_errors(rows, "cv_error")]
-    if baseline < BASELINE_REACH * max(row["cv_error"] or 0 for row in rows):
+def methods_chart(result: ComparisonResult, target: str) -> Chart:
+    rows = result.rows[:MOST_BARS]
+    errors: list[Mark] = [Bars([row.cv_error for row in rows], margin=[row.se.cv_error for row in rows])]
+    baseline = result.baseline or inf
+    if baseline < BASELINE_REACH * max(row.cv_error or 0 for row in rows):
         errors.append(Rule("vertical", baseline, "baseline, with no features", VERMILION, ":"))
-    differences: list[Mark] = [Rule("vertical", 0), _with_errors(rows, "difference")]
+    differences = Bars([row.difference for row in rows], margin=[row.se.difference for row in rows])
     panels = [
-        Panel(f"cross-validated {rows[0]['metric']}", "", errors, categories=names),
-        Panel("above the best, fold by fold", "", differences, categories=[str(row["rank"]) for row in rows]),
+        Panel(f"cross-validated {rows[0].metric}", "", errors, categories=list(map(_method_name, rows))),
+        _differences(differences, "above the best, fold by fold"),
     ]
-    return Chart(f"Methods on the same {result['folds']:,} folds, ± 1 standard error", panels, f"predicting {target}")
+    return Chart(f"Methods on the same {result.folds:,} folds, ± 1 standard error", panels, f"predicting {target}")
 
 
-def _with_errors(rows: list[dict[str, Any]], figure: str) -> Bars:
-    return Bars([row[figure] for row in rows], margin=[row["se"][figure] for row in rows])
+def models_chart(result: ModelComparisonResult) -> Chart:
+    rows = result.rows[:MOST_BARS]
+    errors = Bars([row.error for row in rows], margin=[row.se.error for row in rows])
+    differences = Bars([row.difference for row in rows], margin=[row.se.difference for row in rows])
+    names = [f"{row.rank}. {row.name or row.method['kind']} ({row.ref})" for row in rows]
+    panels = [
+        Panel(rows[0].metric, "", [errors], categories=names),
+        _differences(differences, "above the best, row by row"),
+    ]
+    return Chart(f"Models on the same {result.n:,} rows, ± 1 standard error", panels, f"predicting {result.target}")
+
+
+def _method_name(row: ComparisonRow) -> str:
+    """An entry's own features or terms are lists, which are not tuned."""
+    method = {
+        name: ", ".join(map(str, value)) if isinstance(value, list) else value for name, value in row.method.items()
+    }
+    return f"{row.rank}. {method_label(method)}{' (tuned)' if row.tuned else ''}"
+
+
+def _differences(bars: Bars, label: str) -> Panel:
+    ranks = [str(rank) for rank in range(1, len(bars.lengths) + 1)]
+    return Panel(label, "", [Rule("vertical", 0), bars], categories=ranks)

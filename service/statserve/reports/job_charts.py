@@ -4,8 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from statserve.errors import NotFound
+from statserve.insights.comparison_specs import ModelComparisonResult
+from statserve.models.comparison_specs import ComparisonResult
 from statserve.reports.charts import Chart
-from statserve.reports.comparison_charts import ranking_chart
+from statserve.reports.comparison_charts import methods_chart, models_chart
 from statserve.reports.population_charts import boundary_chart, fits_chart
 from statserve.reports.simulation_charts import error_chart
 from statserve.reports.sweeps import SCENARIO, joined, scenario_label, varied
@@ -30,8 +32,10 @@ def job_chart(name: str, result: Json, spec: Json, axis: str | None = None) -> C
     """`axis` is what a simulation's `plot` should be drawn against."""
     if name not in job_plots(result):
         raise NotFound("unknown_plot", _DRAWN_FOR.get(name, "A job's plots are plot, fits and boundary."))
+    if "models" in spec:
+        return models_chart(ModelComparisonResult.model_validate(result))
     if "population" not in spec:
-        return ranking_chart(result, spec["target"])
+        return methods_chart(ComparisonResult.model_validate(result), spec["target"])
     return _simulation_chart(name, SimulationResult.model_validate(result), SimulationSpec.model_validate(spec), axis)
 
 

@@ -66,8 +66,13 @@ def cost_matrix(costs: Mapping[str, Mapping[str, float]], classes: list[Label]) 
 
 def with_positive(classes: list[Label], positive: Label) -> list[Label]:
     """The two classes with the positive one second, which is the one that scores, thresholds and curves are about."""
-    k = _position("positive", str(positive), _positions(classes), classes)
+    k = class_index("positive", str(positive), classes)
     return [classes[1 - k], classes[k]]
+
+
+def class_index(field: str, name: str, classes: list[Label]) -> int:
+    """Of the class that a request's `field` names."""
+    return _position(field, name, _positions(classes), classes)
 
 
 def _best(merit: Floats) -> Mask:

@@ -19,6 +19,7 @@ LONGEST_INTEGER_BITS = 200
 
 # Pydantic puts the member of a union that it tried into an error's location, by its tag or its type.
 _UNION_TAGS = {*METHODS, "function", "binary", "mixture", "uniform", "normal"}
+_BODY_TAGS = ("of methods", "of models")
 _TYPE_NAME = re.compile(r"constrained-\w+|(list|dict|literal|function-\w+)\[.*")
 
 
@@ -36,6 +37,7 @@ def in_words(errors: Sequence[ErrorDetails]) -> str:
 
 def _field_path(steps: list[int | str]) -> str:
     """As in `methods[0].k`."""
+    steps = [step for step in steps if step not in _BODY_TAGS]
     steps = [step for step in steps[:-1] if step not in _UNION_TAGS] + steps[-1:]
     steps = [step for step in steps if not _TYPE_NAME.fullmatch(str(step))]
     if steps[:2] == ["population", "dataset"] and len(steps) > 2:  # here the tag, and elsewhere a field

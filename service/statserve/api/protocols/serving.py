@@ -1,7 +1,8 @@
 """The course of a prediction, whatever protocol it arrives in: decode, predict, encode."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Protocol
 
 from fastapi import Request, Response
@@ -18,6 +19,7 @@ from statserve.models.predicting import Prediction, PredictOptions
 from statserve.operations import rows
 from statserve.operations.predicting import columns_of, memory_held, n_outputs, predict, row_bytes
 from statserve.operations.service import Service
+from statserve.operations.traffic import count_rows
 from statserve.preprocessing.inputs import InputColumns
 from statserve.runtime.control import reserve
 from statserve.settings import limits
@@ -51,7 +53,14 @@ class ProtocolAdapter(Protocol):
     def encode(self, prediction: Prediction) -> Response: ...
 
 
-async def serve(request: Request, ref: str, adapter: ProtocolAdapter) -> Response:
+Answer = Callable[[Model, InputColumns, list[Note]], Response]  # from the rows, and the notes on reading them
+
+
+async def serve(
+    request: Request, ref: str, adapter: ProtocolAdapter, answer: Answer | None = None, *, may_inline: bool = True
+) -> Response:
+    """`answer` does something other than predict. It may inline only if it takes about as long."""
+    answer = answer or partial(_predicted, adapter, ref)
     context = call_of(request).context
     body = await receive_body(request)
     await _yield_to_loop()
@@ -59,8 +68,8 @@ async def serve(request: Request, ref: str, adapter: ProtocolAdapter) -> Respons
     is_small = body.size <= INLINE_BYTES and body.file is None
     may_be_plain = body.size <= PLAIN_BYTES and body.charset is None
     plain = adapter.decode_plain(model, body.data) if is_small and may_be_plain else None
-    if plain is not None and plain.n * _effort(model) <= INLINE_EFFORT:
-        reply = _answer(adapter, model, plain, [])
+    if may_inline and plain is not None and plain.n * _effort(model) <= INLINE_EFFORT:
+        reply = answer(model, plain, [])
         await _yield_to_loop()
         return reply
 
@@ -70,9 +79,9 @@ async def serve(request: Request, ref: str, adapter: ProtocolAdapter) -> Respons
             reserve(EXPANSION * body.size)
             columns = adapter.decode_plain(model, body.read())
         if columns is not None:
-            return _answer(adapter, model, columns, [])
+            return answer(model, columns, [])
         table = adapter.read_table(context.service, model, body)
-        return _answer(adapter, model, columns_of(model, table), table.notes)
+        return answer(model, columns_of(model, table), table.notes)
 
     return await offload(request, work, lane_for(request, model, body))
 
@@ -119,12 +128,23 @@ def reply_headers(prediction: Prediction) -> dict[str, str]:
     return headers
 
 
-def _answer(adapter: ProtocolAdapter, model: Model, columns: InputColumns, notes: list[Note]) -> Response:
+def _predicted(adapter: ProtocolAdapter, ref: str, model: Model, columns: InputColumns, notes: list[Note]) -> Response:
     outputs = n_outputs(model, adapter.options)
-    if adapter.as_json:
-        limits().check("max_reply_values", columns.n * outputs, "values", _FEWER_ROWS)
+    check_reply_values(adapter, columns.n * outputs)
     prediction = predict(model, columns, adapter.options)
     prediction.notes[:0] = notes
+    reserve_reply(adapter, columns, outputs, prediction)
+    count_rows(ref, prediction)
+    return adapter.encode(prediction)
+
+
+def check_reply_values(adapter: ProtocolAdapter, n_values: int) -> None:
+    if adapter.as_json:
+        limits().check("max_reply_values", n_values, "values", _FEWER_ROWS)
+
+
+def reserve_reply(adapter: ProtocolAdapter, columns: InputColumns, outputs: int, prediction: Prediction) -> None:
+    """For so many `outputs` in each row."""
     size = columns.n * outputs * (_NUMBER_BYTES if adapter.as_json else 8)
     if prediction.classes and isinstance(prediction.classes[0], str):
         size += _text_bytes(prediction.predictions)
@@ -132,7 +152,6 @@ def _answer(adapter: ProtocolAdapter, model: Model, columns: InputColumns, notes
         limits().check("max_reply_bytes", size, "bytes in the reply", _FEWER_ROWS)
     if size > INLINE_BYTES:
         reserve(memory_held(columns, outputs) + _COPIES_OF_A_REPLY * size)
-    return adapter.encode(prediction)
 
 
 def _text_bytes(labels: Any) -> int:

@@ -1,6 +1,6 @@
 """/v1/models/{ref}: predicting and evaluating."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import polars as pl
@@ -56,8 +56,8 @@ class NativeAdapter:
         self.options = options
         self._request = request
         self._query = query
-        self._table_type = accepted_table(request)
-        self.as_json = self._table_type is None
+        self.table_type = accepted_table(request)
+        self.as_json = self.table_type is None
         self._kept_plain: dict[str, list[Any]] | None = None
         self._kept: list[pl.Series] = []
 
@@ -88,9 +88,12 @@ class NativeAdapter:
         return table
 
     def encode(self, prediction: Prediction) -> Response:
-        if self._table_type:
-            return self.as_table(prediction, self._table_type)
-        reply: dict[str, Any] = {"model": prediction.model}
+        if self.table_type:
+            return self.as_table(prediction, self.table_type)
+        return self.as_object(prediction, {})
+
+    def as_object(self, prediction: Prediction, more_fields: dict[str, Any]) -> Response:
+        reply: dict[str, Any] = {"model": prediction.model, **more_fields}
         if prediction.probabilities is not None:
             reply["classes"] = prediction.classes
             reply["probabilities"] = in_pieces(prediction.probabilities)
@@ -104,16 +107,17 @@ class NativeAdapter:
             reply["notes"] = [note.model_dump() for note in prediction.notes]
         return json_reply(reply)
 
-    def as_table(self, prediction: Prediction, media_type: str) -> Response:
+    def as_table(self, prediction: Prediction, media_type: str, more_columns: Sequence[pl.Series] = ()) -> Response:
         """The kept columns come first, but give way where their names are taken."""
         kept = self._kept or [pl.Series(name, cells) for name, cells in (self._kept_plain or {}).items()]
-        outputs = _output_columns(prediction)
+        outputs = [*_output_columns(prediction), *more_columns]
         names, _ = distinct_names(cells.name for cells in outputs + kept)
-        renamed = [cells.alias(name) for cells, name in zip(kept, names[len(outputs) :], strict=True)]
+        renamed = [cells.alias(name) for cells, name in zip(outputs + kept, names, strict=True)]
+        table = pl.DataFrame(renamed[len(outputs) :] + renamed[: len(outputs)])
         headers = (
             {"statserve-notes": ""} | reply_headers(prediction) | attachment("predictions", TABLE_TYPES[media_type])
         )
-        return Response(write(pl.DataFrame(renamed + outputs), media_type), media_type=media_type, headers=headers)
+        return Response(write(table, media_type), media_type=media_type, headers=headers)
 
 
 def _output_columns(prediction: Prediction) -> list[pl.Series]:

@@ -10,11 +10,9 @@ from fastapi.responses import HTMLResponse
 from statserve.api import examples
 from statserve.api.context import Context, Ctx, offload
 from statserve.api.routes.models import UNAVAILABLE, Ref
-from statserve.errors import NotFound
 from statserve.operations.jobs import result_of
 from statserve.reports import job_charts, model_charts, pages
 from statserve.reports.charts import Chart
-from statserve.values import listed, quoted
 
 router = APIRouter(prefix="/v1", tags=["Pictures"], responses=UNAVAILABLE)
 
@@ -40,16 +38,14 @@ async def plot_model(
     ref: Ref,
     name: Annotated[str, Path(openapi_examples=examples.ids("residuals"))],
     format: Format,
+    x: Annotated[
+        str | None, Query(description="For `cv` and `path`: another axis, such as `df` or `fraction`.")
+    ] = None,
 ) -> Response:
-    """One of the model's `plots`: `fit`, `boundary`, `cv`, `path`, `residuals`, `roc` or `calibration`."""
+    """One of the model's `plots`, such as `importance`, `effects`, `cv`, `path`, `residuals` or `roc`."""
 
     def chart() -> Chart:
-        model = context.service.models.get(ref)
-        if name not in model.plots:
-            raise NotFound(
-                "unknown_plot", f"This model has no plot {quoted(name)}. It has {listed(model.plots) or 'none'}."
-            )
-        return model_charts.model_chart(model, name)
+        return model_charts.model_chart(context.service.models.get(ref), name, x)
 
     return await _picture(request, context, chart, format)
 

@@ -10,8 +10,8 @@ from statserve.api.context import Ctx, offload
 from statserve.api.http.problems import problems
 from statserve.api.links import LinkedJob, accepted
 from statserve.errors import Conflict, InsufficientStorage, NotFound
+from statserve.insights.comparison_specs import AnyComparisonSpec
 from statserve.methods.base import Count
-from statserve.models.comparison_specs import ComparisonSpec
 from statserve.operations import jobs
 from statserve.simulation.geometry import Geometry, geometry
 from statserve.simulation.specs import SimulationSpec
@@ -35,9 +35,9 @@ class GeometryRows(Value):
 
 @router.post("/comparisons", status_code=202, response_model=LinkedJob, responses=_REFUSALS, tags=["Models"])
 async def compare_methods(
-    request: Request, context: Ctx, spec: Annotated[ComparisonSpec, Body(openapi_examples=examples.COMPARISONS)]
+    request: Request, context: Ctx, spec: Annotated[AnyComparisonSpec, Body(openapi_examples=examples.COMPARISONS)]
 ) -> Response:
-    """Rank methods on the same folds, with standard errors, as a job. Open its `links.report` to watch."""
+    """Rank `methods` on the same folds, or stored `models` on the same rows, as a job. Open its `links.report`."""
     job = await offload(request, lambda: jobs.submit_comparison(context.service, spec), context.submitting)
     return accepted(context, job)
 

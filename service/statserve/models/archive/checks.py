@@ -34,3 +34,5 @@ def check_model(model: Model) -> None:
         summary.check(model.family.outputs)
     require(sum(summary.chosen is not None for summary in model.paths) == 1, "its path has no chosen point")
     model.diagnostics.check(len(schema.features), n_classes)
+    if model.profile is not None:
+        model.profile.check(schema, model.pipeline)

@@ -9,6 +9,7 @@ from statserve.methods.summary import Summary
 from statserve.models.archive.records.base import Array, Record
 from statserve.models.archive.records.fits import FamilyRecord, PathRecord
 from statserve.models.archive.records.inputs import PreprocessorRecord, SchemaRecord
+from statserve.models.archive.records.profile import ProfileRecord
 from statserve.models.diagnostics import ClassCurves, Diagnostics
 from statserve.models.info import ModelInfo, Setting
 from statserve.models.intervals import Conformal, Intervals
@@ -73,6 +74,7 @@ class ClassCurvesRecord(Record, of=ClassCurves):
     auc: float | None
     roc: Array
     calibration: Array
+    thresholds: Array | None
 
 
 class DiagnosticsRecord(Record, of=Diagnostics):
@@ -94,5 +96,6 @@ class ModelRecord(Record, of=Model):
     summary: Summary
     paths: list[PathSummaryRecord]
     diagnostics: DiagnosticsRecord
+    profile: ProfileRecord | None
     redundancies: Array | None
     training_rows: Array | None

@@ -1,0 +1,87 @@
+"""What a model remembers of its training rows, so that it can be explained and watched when they are gone."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from statserve.methods.parts import Parts
+from statserve.models.input_profile import InputProfile, sampled_rows
+from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.design import DesignMatrix
+from statserve.preprocessing.schema import InputSchema
+from statserve.preprocessing.training import TrainingData
+from statserve.selection.pipeline import Pipeline
+from statserve.selection.scoring import ScoredRows
+from statserve.values import require
+
+BACKGROUND_ROWS = 500
+
+
+@dataclass(frozen=True)
+class TrainingProfile:
+    """A fit that is a sum of parts keeps their means and sds. Any other keeps some rows, for partial dependence."""
+
+    inputs: InputProfile
+    mean_scores: Floats  # the mean prediction, or each class's mean probability
+    part_means: Floats | None  # groups × m
+    part_sds: Floats | None
+    background: Floats | None  # rows × features, in no order, with 0 for a gap
+    background_gaps: Floats | None  # 1 where there is a gap
+
+    @classmethod
+    def of(cls, inputs: InputProfile, data: TrainingData, pipeline: Pipeline, trained: ScoredRows) -> Self:
+        mean_scores = np.nan_to_num(trained.scores.values[:, 0].mean(axis=0))
+        parts = pipeline.path.parts(pipeline.preprocessor.columns)
+        if parts is None:
+            rows = np.random.default_rng(0).choice(len(data), min(len(data), BACKGROUND_ROWS), replace=False)
+            values = data.values[rows]
+            return cls(inputs, mean_scores, None, None, np.nan_to_num(values), np.isnan(values).astype(float))
+        values = data.values[sampled_rows(len(data), len(parts.groups) * len(parts.intercepts))]
+        pieces = [
+            contributions(parts, pipeline.preprocessor.transform(values[b])) for b in pipeline.blocks(len(values))
+        ]
+        sample = np.concatenate(pieces)
+        with np.errstate(over="ignore", invalid="ignore"):
+            means = sample.mean(axis=0)
+            sample -= means
+            sds = np.sqrt(np.einsum("ijk,ijk->jk", sample, sample) / len(sample))
+        return cls(inputs, mean_scores, np.nan_to_num(means), np.nan_to_num(sds), None, None)
+
+    @lazy
+    def memo(self) -> dict[str, Any]:
+        """For what is worked out from the profile once, when it is first asked for."""
+        return {}
+
+    def check(self, schema: InputSchema, pipeline: Pipeline) -> None:
+        self.inputs.check(schema.inputs)
+        require(self.mean_scores.shape == (len(schema.classes or [0]),), "its mean prediction is amiss")
+        parts = pipeline.path.parts(pipeline.preprocessor.columns)
+        if parts is not None:
+            per_part = (len(parts.groups), len(parts.intercepts))
+            require(_shape(self.part_means) == _shape(self.part_sds) == per_part, "its averages do not fit")
+            return
+        shape = _shape(self.background)
+        require(shape == _shape(self.background_gaps) and shape[1:] == (len(schema.features),), "its rows do not fit")
+        require(0 < shape[0] <= BACKGROUND_ROWS, "its rows do not fit")
+        assert self.background is not None
+        assert self.background_gaps is not None
+        for feature, values, gaps in zip(schema.features, self.background.T, self.background_gaps.T, strict=True):
+            if feature.levels:
+                is_level = np.isin(values, np.arange(len(feature.levels)))
+                require(is_level.all() and not gaps.any(), "a row has no such level")
+
+
+def contributions(parts: Parts, X: DesignMatrix) -> Floats:
+    return identified(parts, parts.contributions(X))
+
+
+def identified(parts: Parts, linear: Floats) -> Floats:
+    """Adding the same to every class's log-odds changes nothing, so each is measured from their mean."""
+    if parts.link == "logistic" and linear.shape[-1] > 1:
+        return np.asarray(linear - linear.mean(axis=-1, keepdims=True))
+    return linear
+
+
+def _shape(array: Floats | None) -> tuple[int, ...]:
+    return () if array is None else array.shape
