@@ -16,15 +16,19 @@ FIXED = {
     "knn": {"k": 5},
     "subset": {"size": 3},
     "logistic": {},
+    "glm": {},
+    "elastic_net": {"lambda": 2},
+    "pcr": {"components": 3},
+    "pls": {"components": 2},
 }
 CASES = [(kind, classes) for kind in METHODS for classes in (0, 2, 3) if classes or not METHODS[kind].classes_only]
 pytestmark = pytest.mark.parametrize(("kind", "classes"), CASES)
 
 
-def rows(classes, n=90, seed=0):
+def rows(classes, n=90, seed=0, noise=1.5):
     rng = np.random.default_rng(seed)
     a, b, flag, level = rng.normal(size=n), rng.normal(size=n), rng.random(n) < 0.5, rng.integers(3, size=n)
-    y = a - b + flag + (level == 1) + 1.5 * rng.normal(size=n)
+    y = a - b + flag + (level == 1) + noise * rng.normal(size=n)
     y = np.array(list("pqr"))[np.digitize(y, [0, 1.5][: classes - 1])] if classes else y
     return pl.DataFrame({"a": a, "b": b, "flag": flag, "colour": np.array(["red", "green", "blue"])[level], "y": y})
 
@@ -93,3 +97,25 @@ def test_a_saved_model_is_the_same_model(kind, classes):
     loaded = archive.load(archive.dump(model))
     assert (loaded.info, loaded.summary) == (model.info, model.summary)
     assert (scores(loaded, train) == scores(model, train)).all()
+
+
+def test_it_learns_a_strong_signal(kind, classes):
+    train, new = rows(classes, 300, noise=0.3), rows(classes, 200, seed=1, noise=0.3)
+    predictions = scores(fit(train, {"kind": kind}, cv={"folds": 3}), new)
+    if classes:
+        shares = new["y"].value_counts(normalize=True)["proportion"]
+        errors = np.array(list("pqr"))[predictions.argmax(axis=1)] != new["y"].to_numpy()
+        # Regressing indicators masks the middle of three classes, so it can only halve the errors of a guess.
+        assert errors.mean() < 0.6 * (1 - shares.max())
+    else:
+        assert np.mean((predictions - new["y"].to_numpy()) ** 2) < new["y"].var() / 10
+
+
+def test_equal_weights_are_no_weights_and_unequal_ones_count(kind, classes):
+    train, new = rows(classes), rows(classes, 20, seed=1)
+    method = {"kind": kind} | FIXED[kind]
+    plain = predicted(kind, train, new)
+    assert scores(fit(train.with_columns(w=1.0), method, weights="w"), new) == approx(plain, abs=1e-7)
+    favoured = pl.col("y") == "p" if classes else pl.col("y") > 1
+    tilted = scores(fit(train.with_columns(w=1 + 4.0 * favoured), method, weights="w"), new)
+    assert (tilted - plain).reshape(20, -1)[:, 0].mean() > 0.05

@@ -2,8 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from statserve.numerics.design import DesignMatrix
 from statserve.numerics.linear.data import Data, Standardized
-from statserve.numerics.linear.lasso import lasso
+from statserve.numerics.linear.lasso import largest_correlation, lasso_solver
 from tests.direct import generators
 
 
@@ -12,14 +13,14 @@ def test_every_solution_is_optimal_even_with_duplicates_and_more_columns_than_ro
     X = np.sqrt(1 - correlation) * rng.normal(size=(n, p)) + np.sqrt(correlation) * rng.normal(size=(n, 1))
     X = np.sign(X) if discrete else X
     X[:, -1] = X[:, 0]
-    scaled = Standardized(Data(X, (X[:, 0] + rng.normal(size=n))[:, np.newaxis]))
+    scaled = Standardized(Data(DesignMatrix.of(X), (X[:, 0] + rng.normal(size=n))[:, np.newaxis]))
     if not scaled.q:
         return
-    solver = lasso(scaled)
-    penalties = solver.ceiling * np.geomspace(1, 1e-5, int(rng.integers(2, 30)))
+    solver = lasso_solver(scaled, 1.0)
+    penalties = largest_correlation(scaled) * np.geomspace(1, 1e-5, int(rng.integers(2, 30)))
     Z, y = scaled.rows()[:, :-1], scaled.rows()[:, -1]
-    for penalty, beta in zip(penalties, solver.path(penalties)[1][:, :, 0], strict=True):
-        slope, slack = Z.T @ (y - Z @ beta), 1e-9 * solver.ceiling
+    for penalty, beta in zip(penalties, solver.solve_path(penalties)[1][:, :, 0], strict=True):
+        slope, slack = Z.T @ (y - Z @ beta), 1e-9 * largest_correlation(scaled)
         assert (np.abs(slope) <= penalty + slack).all()
         assert (np.abs(slope - penalty * np.sign(beta))[beta != 0] <= slack).all()
 
@@ -28,9 +29,9 @@ def test_every_solution_is_optimal_even_with_duplicates_and_more_columns_than_ro
 def test_wide_solutions_are_optimal_where_float32_could_not_tell_columns_apart_or_hold_them(rng, unit):
     X = rng.normal(size=(30, 200))
     X = unit * np.hstack([X, X * (1 + 1e-8 * rng.normal(size=X.shape))])
-    scaled = Standardized(Data(X, unit * rng.normal(size=(30, 1))), standardize=False)
-    solver = lasso(scaled)
-    penalties = solver.ceiling * np.geomspace(1, 1e-2, 40)
+    scaled = Standardized(Data(DesignMatrix.of(X), unit * rng.normal(size=(30, 1))), unit_sd=False)
+    solver = lasso_solver(scaled, 1.0)
+    penalties = largest_correlation(scaled) * np.geomspace(1, 1e-2, 40)
     Z, y = scaled.rows()[:, :-1], scaled.rows()[:, -1]
-    slopes = (y - solver.path(penalties)[1][:, :, 0] @ Z.T) @ Z
-    assert (np.abs(slopes).max(axis=1) <= penalties + 1e-11 * solver.ceiling).all()
+    slopes = (y - solver.solve_path(penalties)[1][:, :, 0] @ Z.T) @ Z
+    assert (np.abs(slopes).max(axis=1) <= penalties + 1e-11 * largest_correlation(scaled)).all()

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from pytest import approx
 
+from statserve.numerics.design import DesignMatrix
 from statserve.numerics.linear.moments import moments, pooled
 from tests.direct import codes, coefficients, fit, frame, generators, scores
 
@@ -56,5 +57,5 @@ def test_pooled_moments_survive_a_large_offset_and_an_outlier():
     small = rng.integers(100, size=(900, 2)) / 1024
     X, none = small + 2.0**40, np.empty((900, 0))
     X[0] = 1e20
-    parts = [moments(X, none, rows, gram=True) for rows in np.array_split(np.arange(1, 900), 7)]
+    parts = [moments(DesignMatrix.of(X), none, rows, gram=True) for rows in np.array_split(np.arange(1, 900), 7)]
     assert pooled(parts).cross == approx(np.cov(small[1:].T) * 898, rel=1e-11)

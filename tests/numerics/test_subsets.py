@@ -5,8 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
+from statserve.numerics.design import DesignMatrix
 from statserve.numerics.linear import subsets
-from statserve.numerics.linear.data import Data, Standardized
+from statserve.numerics.linear.data import Data
+from statserve.numerics.linear.decompositions import Decomposed
 from tests.direct import generators
 
 
@@ -27,7 +29,7 @@ def test_branch_and_bound_finds_what_trying_everything_finds(rng, n, p, outputs,
     X, Y, rss = problem(rng, n, p, outputs)
     if duplicate:
         X[:, -1] = X[:, 0]
-    scaled, sizes = Standardized(Data(X, Y)), np.arange(min(p, n - 2) + 1)
+    scaled, sizes = Decomposed(Data(DesignMatrix.of(X), Y)), np.arange(min(p, n - 2) + 1)
     least = [min(map(rss, combinations(range(p), size))) for size in sizes]
     assert list(map(rss, subsets.best(scaled, sizes))) == approx(least)
     assert [rss(subsets.best(scaled, sizes[[size]])[0]) for size in sizes] == approx(least)
@@ -37,7 +39,7 @@ def test_branch_and_bound_finds_what_trying_everything_finds(rng, n, p, outputs,
 @given(generators)
 def test_stepwise_searches_take_the_greedy_step(rng):
     X, Y, rss = problem(rng, 30, 6)
-    scaled, chosen, left = Standardized(Data(X, Y)), [], list(range(6))
+    scaled, chosen, left = Decomposed(Data(DesignMatrix.of(X), Y)), [], list(range(6))
     for _ in range(6):
         chosen.append(min(set(range(6)) - set(chosen), key=lambda j: rss([*chosen, j])))
     assert subsets.forward(scaled, 6).tolist() == chosen

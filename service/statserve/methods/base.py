@@ -23,6 +23,8 @@ Count = Annotated[int, Field(ge=1, le=2**53)]
 NO_GRID = np.zeros(1)  # of a method that has no hyperparameter
 
 FLOAT_BYTES = 8
+GRAM_COPIES = 6
+ROW_COPIES = 4
 SECONDS_A_FIT = 3e-4
 SECONDS_A_BLAS_STEP = 2e-10
 SECONDS_A_VALUE = 5e-9
@@ -131,9 +133,10 @@ class Method(Spec):
 
     def memory(self, shape: DesignShape) -> int:
         """Rough bytes that one fit needs beyond its design matrix, in which a category is one code a row."""
-        n, p = shape.n, shape.p
-        matrices = 6 * p * p if n > p else 4 * n * p
-        return FLOAT_BYTES * (n * shape.family.n_classes + matrices + n * shape.indicators)
+        n = shape.n
+        p = shape.p
+        matrices = GRAM_COPIES * p * p if n > p else ROW_COPIES * n * p
+        return FLOAT_BYTES * (n * shape.family.n_classes + matrices)
 
     @classmethod
     def fits(cls, family: Family) -> bool:

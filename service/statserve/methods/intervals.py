@@ -7,15 +7,15 @@ from scipy import special
 
 from statserve.numerics.arrays import Floats
 from statserve.numerics.design import DesignMatrix
-from statserve.preprocessing.stored import Stored, require
+from statserve.values import require
 
 
 @dataclass(frozen=True)
 class PredictionVariance:
     """The fitted mean at x has variance sd²·(base + ‖(x − centre)·root‖²). A new row of weight 1 adds sd²."""
 
-    centre: Stored  # p
-    root: Stored  # p × rank
+    centre: Floats  # p
+    root: Floats  # p × rank
     base: float
     sd: float
     df: int

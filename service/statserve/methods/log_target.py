@@ -10,7 +10,7 @@ from statserve.methods.paths import NeighborPath, Path, Scores
 from statserve.numerics.arrays import Floats
 from statserve.numerics.design import DesignMatrix
 from statserve.preprocessing.columns import DesignColumns
-from statserve.preprocessing.design import Columns, Design
+from statserve.preprocessing.design import Design
 from statserve.runtime.threads import blocks
 from statserve.values import require
 
@@ -69,5 +69,5 @@ class LogTargetPath(Path):
             parts.intercepts = parts.intercepts + np.log(self.factors)
         return parts
 
-    def estimates(self, columns: Columns) -> Floats | None:
+    def estimates(self, columns: DesignColumns) -> Floats | None:
         return self.on_log_scale.estimates(columns)

@@ -12,7 +12,6 @@ from statserve.numerics.design import DesignMatrix
 from statserve.numerics.linear.moments import Moments
 from statserve.numerics.neighbors.index import Neighbors
 from statserve.preprocessing.columns import DesignColumns
-from statserve.preprocessing.design import Columns
 from statserve.preprocessing.schema import LARGEST
 from statserve.values import require
 
@@ -62,7 +61,7 @@ class Path(ABC):
     def check(self, p: int, n_classes: int) -> None:
         """Raise ValueError unless this is one sound fit on p columns."""
 
-    def estimates(self, columns: Columns) -> Floats | None:
+    def estimates(self, columns: DesignColumns) -> Floats | None:
         """The intercept and the named columns' coefficients (grid × (1 + p) × m), if the fit is linear in them."""
         return None
 
@@ -121,7 +120,7 @@ class LinearPath(Path):
         require(self.n_classes == n_classes and is_for_classes == (n_classes > 0), "its classes disagree")
         require((self.intercepts.shape, self.coefficients.shape) == ((1, m), (1, p, m)), "its coefficients do not fit")
 
-    def estimates(self, columns: Columns) -> Floats:
+    def estimates(self, columns: DesignColumns) -> Floats:
         intercepts, coefficients = columns.uncentred(self.intercepts, self.coefficients)
         return np.concatenate([intercepts[:, np.newaxis], coefficients], axis=1)
 
@@ -175,7 +174,9 @@ class NeighborPath(Path):
 
     @lazy
     def index(self) -> Neighbors:
-        return Neighbors(self.X, self.y, self.n_classes, self.inverse_scales, self.manhattan)
+        return Neighbors(
+            self.X, self.y, self.n_classes, self.inverse_scales, self.row_weights, manhattan=self.manhattan
+        )
 
     @property
     def neighbors(self) -> Self:

@@ -1,119 +1,53 @@
-"""What ridge and lasso share: a penalty on the scaled coefficients, set by λ or by the size that it leaves them."""
+"""What ridge, the lasso and the elastic net share: a penalty set by λ, or by the size that it leaves the fit."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from abc import abstractmethod
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from statserve.methods.base import FitSummary, Hyperparameter, Many, Polynomial
-from statserve.methods.logistic import Present, Unpenalised, newton_memory
-from statserve.methods.ols import set_aside, squares_path
-from statserve.methods.paths import LinearPath, Path
-from statserve.numerics.arrays import Floats, lazy
-from statserve.numerics.linear.data import Standardized
-from statserve.numerics.linear.least_squares import QR, factor, least_squares
+from statserve.methods.base import FLOAT_BYTES, FitSummary, Hyperparameter, Many, Polynomial
+from statserve.methods.glm import newton_memory
+from statserve.methods.losses import Loss
+from statserve.methods.paths import LinearPath
+from statserve.methods.penalties import PenalisedLoss
+from statserve.methods.unpenalised import Identified, constant_notes
+from statserve.numerics.arrays import Floats
+from statserve.numerics.glm.families import Link
 from statserve.preprocessing.design import Design, DesignShape
 from statserve.preprocessing.encoding import Encoding
+from statserve.values import Note
 
 NonNegative = Annotated[float, Field(ge=0, le=1e300, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+
 LAMBDA = Hyperparameter("penalty", simpler_when_larger=True, alias="lambda")
+BOUND = Hyperparameter("bound")
 
+# An automatic grid's length, and how far it goes past `lambda_max` and `lambda_weakest`. A likelihood's fits cost
+# more than those of squared error, so it gets fewer.
+RIDGE_POINTS = 100
+RIDGE_SPAN = (1e4, 1e-6)
+LIKELIHOOD_RIDGE_POINTS = 50
+LIKELIHOOD_RIDGE_SPAN = (1e3, 1e-4)
+LIKELIHOOD_RIDGE_RANGE = 1e-8  # the weakest direction that the grid starts with, against the strongest
+LASSO_POINTS = 100
+LIKELIHOOD_LASSO_POINTS = 60
+TALL_LASSO_END = 1e-3
+WIDE_LASSO_END = 1e-2
+TAIL_POINTS = 10
+TAIL_END = 1e-10
+EXTENSION = np.geomspace(1, 0.02, 16)[1:]
+# Against `lambda_weakest`, the λ past which a grid is not extended: (squared error, a likelihood).
+RIDGE_FLOORS = (1e-12, 1e-8)
+LASSO_FLOORS = (1e-8, 1e-5)
 
-class Shrinker(ABC):
-    """One penalty on one set of training rows. Fits are (scores at Z = 0: grid × m, coefficients: grid × q × m)."""
-
-    def __init__(self, train: Design, scaled: Standardized) -> None:
-        self.train, self.scaled = train, scaled
-        self.present = Present(train) if train.family.n_classes else None
-
-    @property
-    @abstractmethod
-    def typical(self) -> float:
-        """A λ that shrinks heavily."""
-
-    @abstractmethod
-    def positive(self, penalties: Floats) -> tuple[Floats, Floats]:
-        """The fits for descending λ > 0."""
-
-    @abstractmethod
-    def size(self, B: Floats) -> float:
-        """What `bound` bounds."""
-
-    @abstractmethod
-    def middle(self, B: Floats) -> Floats:
-        """The shift of every class's coefficients (q × m) that leaves the least penalty; it changes no probability."""
-
-    def penalty_for(self, form: str, value: float) -> float:
-        """The λ for a `bound`. Subclasses add their own forms."""
-        if self.free_size is not None and value >= self.free_size:
-            return 0.0
-        return self.reaching(lambda penalty: self.size(self.positive(np.array([penalty]))[1][0]), value)
-
-    def reaching(self, falling: Callable[[float], float], value: float) -> float:
-        """The λ at which a function that falls with λ has this value; the least λ tried, if it never gets that high."""
-        from scipy.optimize import brentq  # slow to import, and seldom needed
-
-        high = self.typical
-        while falling(high) > value and high < 1e300:
-            high *= 16
-        for _ in range(28):
-            if falling(high / 3) >= value:
-                if falling(high) >= value:
-                    return high
-                return float(brentq(lambda penalty: falling(penalty) - value, high / 3, high, xtol=1e-300, rtol=1e-13))
-            high /= 3
-        return high
-
-    @property
-    def trivial(self) -> bool:
-        """Whether there is nothing to fit, whatever the penalty."""
-        return not self.scaled.q or (self.present is not None and len(self.present.classes) < 2)
-
-    @lazy
-    def found(self) -> QR:
-        return factor(self.scaled)
-
-    @lazy
-    def likelihood(self) -> Unpenalised | None:
-        if self.present is None or len(self.present.classes) < 2:
-            return None
-        return Unpenalised(self.train, self.scaled, self.present)
-
-    @lazy
-    def free(self) -> tuple[Floats, Floats]:
-        """The fit at λ = 0."""
-        if self.present is None:
-            return self.scaled.centre[-1:], least_squares(self.scaled, self.found)
-        if self.likelihood is None:
-            return np.zeros(0), np.zeros((self.scaled.q, 0))
-        levels, B = self.likelihood.on_scaled(self.likelihood.estimate.theta)
-        if len(levels) == 1:
-            return levels, B
-        B = np.pad(B, ((0, 0), (1, 0)))
-        return np.append(0, levels), B - self.middle(B)
-
-    @lazy
-    def free_size(self) -> float | None:
-        """The size at λ = 0, where that fit is unique."""
-        if self.scaled.q >= self.train.n + (not self.scaled.intercept) or len(self.found.kept) < self.scaled.q:
-            return None
-        return None if self.likelihood and self.likelihood.estimate.drift.any() else self.size(self.free[1])
-
-    def fits(self, penalties: Floats) -> tuple[Floats, Floats]:
-        shrunk = penalties[penalties > 0] if not self.trivial else penalties[:0]
-        parts = [self.positive(shrunk)] if len(shrunk) else []
-        if rest := len(penalties) - len(shrunk):
-            parts.append((np.tile(self.free[0], (rest, 1)), np.tile(self.free[1], (rest, 1, 1))))
-        levels, B = (np.concatenate(each) if len(each) > 1 else each[0] for each in zip(*parts, strict=True))
-        if levels.shape[1] > 2:
-            levels = levels - levels.mean(axis=1, keepdims=True)
-        return levels, B
-
-    def path(self, levels: Floats, B: Floats) -> LinearPath:
-        return self.present.path(self.scaled, levels, B) if self.present else squares_path(self.train, self.scaled, B)
+MISSED = 1e-6  # the share by which a fit must fall short of its bound for a note
+LONGEST_GRID = 150
+PATH_COPIES = 4
+SECONDS_A_POINT = 1e-5
+SECONDS_A_PREDICTION = 4e-9
 
 
 class Penalised(Polynomial):
@@ -121,62 +55,113 @@ class Penalised(Polynomial):
     standardize: bool = Field(True, description="Penalise the coefficients of columns scaled to unit sd.")
     intercept: bool = True
 
+    links: ClassVar[tuple[Link, ...]] = ("identity", "logistic", "log")
+
+    @property
+    @abstractmethod
+    def alpha(self) -> float:
+        """The share of the penalty that is on ‖β‖₁."""
+
+    @abstractmethod
+    def described(
+        self, fit: FitSummary, problem: PenalisedLoss, penalties: Floats, B: Floats, chosen: int
+    ) -> FitSummary:
+        """The fit with every measure of its complexity, given the path's coefficients B on Z."""
+
+    def penalty_for(self, problem: PenalisedLoss, value: float) -> float:
+        """The λ for a value of another hyperparameter."""
+        return problem.penalty_for_bound(value)
+
     @property
     def has_intercept(self) -> bool:
         return self.intercept
-
-    @abstractmethod
-    def shrinker(self, train: Design) -> Shrinker: ...
-
-    @abstractmethod
-    def describe(self, shrinker: Shrinker, penalty: float, B: Floats, fitted: Path) -> FitSummary:
-        """Every form of the complexity of one fit."""
 
     @property
     def encoding(self) -> Encoding:
         return Encoding(self.highest_degree, all_levels=True, intercept=self.intercept)
 
     def fit(self, train: Design, grid: Floats) -> LinearPath:
-        shrinker = self.shrinker(train)
-        return shrinker.path(*shrinker.fits(self._penalties(shrinker, grid)))
+        problem = self._problem(train)
+        fits, _ = problem.solve_path(self._penalties(problem, grid), may_end=self.values is None)
+        return problem.loss.path(fits)
 
     def fit_final(self, train: Design, grid: Floats, chosen: int) -> FitSummary:
-        shrinker = self.shrinker(train)
-        penalties = self._penalties(shrinker, grid)
-        levels, B = shrinker.fits(penalties)
-        path = shrinker.path(levels, B)
-        findings = self.describe(shrinker, float(penalties[chosen]), B[chosen], path.at(chosen))
-        findings.notes.extend(set_aside(train, shrinker.scaled, None if penalties[chosen] else shrinker.found.kept))
-        if not penalties[chosen] and shrinker.likelihood:
-            findings.notes.extend(shrinker.likelihood.refuse_separation())
-        return replace(findings, path=path)
+        problem = self._problem(train)
+        asked = self._penalties(problem, grid)
+        fits, penalties = problem.solve_path(asked, float(asked[chosen]), may_end=self.values is None)
+        path = problem.loss.path(fits)
+        fit = FitSummary(path, path.at(chosen), notes=constant_notes(train, problem.Z))
+        if not penalties[chosen]:
+            identified = Identified(train, problem.Z)
+            notes = identified.notes() + problem.loss.notes_on_minimum()
+            fit = replace(fit, notes=notes, redundancies=identified.redundancies())
+        if penalties[-1] > asked[-1]:
+            message = f"The path ends at lambda {penalties[-1]:.4g}: with a smaller one, the fit does not converge."
+            fit.notes.append(Note(code="path_ended", message=message))
+        if self.hyperparameter == BOUND and penalties[chosen]:
+            size = problem.size(fits.coefficients[chosen])
+            if size < grid[chosen] * (1 - MISSED):
+                message = (
+                    f"No penalty leaves the coefficients as large as the bound. The least tried leaves {size:.6g}."
+                )
+                fit.notes.append(Note(code="bound_not_reached", message=message))
+        return self.described(fit, problem, penalties, fits.coefficients, chosen)
+
+    def automatic_grid(self, train: Design, smallest: int) -> Floats:
+        problem = self._problem(train)
+        if problem.loss.is_trivial:
+            return np.ones(1)
+        return self._lasso_grid(problem, smallest) if self.alpha else self._ridge_grid(problem)
 
     def extend_grid(self, train: Design, smallest: int, grid: Floats, best: int) -> Floats:
-        if best < len(grid) - 2 or len(grid) < 3 or grid[-1] < 1e-9 * self.floor(train, grid):
+        if best < len(grid) - 2 or len(grid) < 3:
             return np.empty(0)
-        return np.asarray(grid[-1] * np.geomspace(1, 0.02, 16)[1:])
-
-    def floor(self, train: Design, grid: Floats) -> float:
-        """The scale against which a λ is too small to be worth trying."""
-        return float(grid[0])
+        is_costly = not train.family.is_gaussian or (self.alpha > 0 and not train.data.tall)
+        floor = (LASSO_FLOORS if self.alpha else RIDGE_FLOORS)[is_costly]
+        return grid[-1] * EXTENSION if grid[-1] >= floor * self._problem(train).lambda_weakest else np.empty(0)
 
     def effort(self, shape: DesignShape, predictions: int) -> float:
-        n, p, n_classes = shape.n, shape.p, shape.family.n_classes
-        fits = len(self.values or range(100))
-        one = super().effort(DesignShape(n, p * max(n_classes - 1, 1), shape.family), predictions)
-        return one * (4 + 2 * fits) if n_classes else one + fits * (1e-5 + (n + predictions) * 4e-9)
+        points = len(self.values or range(LASSO_POINTS))
+        one = super().effort(replace(shape, p=shape.p * max(shape.family.n_classes - 1, 1)), predictions)
+        if not shape.family.is_gaussian:
+            return one * (4 + 2 * points)
+        return one + points * (SECONDS_A_POINT + (shape.n + predictions) * SECONDS_A_PREDICTION)
 
     def memory(self, shape: DesignShape) -> int:
-        n, p, n_classes = shape.n, shape.p, shape.family.n_classes
-        outputs = n_classes if n_classes > 2 else 1
-        path = 32 * len(self.values or range(150)) * p * outputs
-        return super().memory(shape) + path + (newton_memory(n, min(2 * n, p), outputs) if n_classes else 0)
+        path = PATH_COPIES * FLOAT_BYTES * len(self.values or range(LONGEST_GRID)) * shape.p * shape.family.outputs
+        columns = shape.p if shape.indicators else min(2 * shape.n, shape.p)
+        return super().memory(shape) + path + (0 if shape.family.is_gaussian else newton_memory(shape, columns))
 
-    def _penalties(self, shrinker: Shrinker, grid: Floats) -> Floats:
-        if self.setting(None).popitem()[0] == "lambda":
+    def _problem(self, train: Design) -> PenalisedLoss:
+        Z = train.standardized(intercept=self.intercept, unit_sd=self.standardize)
+        return PenalisedLoss(Loss.of(train, Z), self.alpha)
+
+    def _penalties(self, problem: PenalisedLoss, grid: Floats) -> Floats:
+        if self.hyperparameter == LAMBDA:
             return grid
-        found = [
-            0.0 if shrinker.trivial else shrinker.penalty_for(self.setting(None).popitem()[0] or "", value)
-            for value in grid
-        ]
-        return np.minimum.accumulate(found)
+        if problem.loss.is_trivial:
+            return np.zeros(len(grid))
+        return np.minimum.accumulate([self.penalty_for(problem, value) for value in grid])
+
+    def _ridge_grid(self, problem: PenalisedLoss) -> Floats:
+        """From where every direction is shrunk away to where none is shrunk at all."""
+        strongest = problem.lambda_max
+        if problem.loss.train.family.is_gaussian:
+            above, below = RIDGE_SPAN
+            return np.geomspace(above * strongest, below * problem.lambda_weakest, RIDGE_POINTS)
+        above, below = LIKELIHOOD_RIDGE_SPAN
+        weakest = max(problem.lambda_weakest, LIKELIHOOD_RIDGE_RANGE * strongest)
+        return np.geomspace(above * strongest, below * weakest, LIKELIHOOD_RIDGE_POINTS)
+
+    def _lasso_grid(self, problem: PenalisedLoss, smallest: int) -> Floats:
+        train = problem.loss.train
+        is_tall = smallest > train.p
+        end = TALL_LASSO_END if is_tall else WIDE_LASSO_END
+        if not train.family.is_gaussian:
+            return problem.lambda_max * np.geomspace(1, end, LIKELIHOOD_LASSO_POINTS)
+        if not is_tall:
+            return problem.lambda_max * np.geomspace(1, end, LASSO_POINTS)
+        # Correlated columns may lower the error only near least squares, so a few long steps go all the way there.
+        body = problem.lambda_max * np.geomspace(1, end, LASSO_POINTS - TAIL_POINTS)
+        tail = np.geomspace(body[-1], TAIL_END * problem.lambda_weakest, TAIL_POINTS + 1)[1:]
+        return np.concatenate([body, tail])

@@ -60,7 +60,7 @@ def _summary(curve: Curve, design: Design, path: Path, chosen: int | None) -> Pa
         settings=[curve.method.setting(value) for value in curve.grid],
         terms=design.columns.names,
         estimates=None if estimates is None else np.nan_to_num(estimates),
-        scales=None if estimates is None else design.data.moments.sd[: design.p],
+        scales=None if estimates is None else design.sd,
         errors=list(map(defined, curve.losses.errors if curve.losses else unknown)),
         standard_errors=list(map(defined, curve.losses.standard_errors if curve.losses else unknown)),
         chosen=chosen,

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Generic, TypeVar, cast, get_type_hints
 
 import numpy as np
 from numba import njit, types
+from numba.extending import typeof_impl
 from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -16,6 +17,7 @@ Mask = NDArray[np.bool_]
 Codes = NDArray[np.int32]
 
 # A kernel's arguments are C-contiguous. It may write only to those marked `Out`.
+Flag = Annotated[bool, types.boolean]  # numba takes no keyword-only arguments
 Vector = Annotated[Floats, types.Array(types.float64, 1, "C", readonly=True)]
 Matrix = Annotated[Floats, types.Array(types.float64, 2, "C", readonly=True)]
 Cube = Annotated[Floats, types.Array(types.float64, 3, "C", readonly=True)]
@@ -24,29 +26,78 @@ IndexMatrix = Annotated[Ints, types.Array(types.int64, 2, "C", readonly=True)]
 CodeMatrix = Annotated[Codes, types.Array(types.int32, 2, "C", readonly=True)]
 SingleMatrix = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C", readonly=True)]
 SingleCube = Annotated[NDArray[np.float32], types.Array(types.float32, 3, "C", readonly=True)]
+OutSingleCube = Annotated[NDArray[np.float32], types.Array(types.float32, 3, "C")]
 OutSingleMatrix = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C")]
 OutVector = Annotated[Floats, types.Array(types.float64, 1, "C")]
 OutMatrix = Annotated[Floats, types.Array(types.float64, 2, "C")]
 OutCube = Annotated[Floats, types.Array(types.float64, 3, "C")]
+OutCodeMatrix = Annotated[Codes, types.Array(types.int32, 2, "C")]
 OutIndex = Annotated[Ints, types.Array(types.int64, 1, "C")]
 OutIndexMatrix = Annotated[Ints, types.Array(types.int64, 2, "C")]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
-def kernel(function: F, allocates: bool = True) -> F:
-    """Compile at import for the annotated types, so that no request waits for the compiler.
+class lazy(Generic[T]):
+    """`functools.cached_property` without its lock, which in Python 3.11 makes all instances take turns."""
 
-    Kernels are serial and release the GIL: numba's own threads can abort when called from two threads.
-    """
-    hints = get_type_hints(function, include_extras=True)
-    signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for name, hint in hints.items() if name != "return")
-    return cast(F, njit(signature, nogil=True, cache=True, error_model="numpy", _nrt=allocates)(function))
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return cast(T, self)
+        value = self.compute(instance)
+        instance.__dict__[self.compute.__name__] = value
+        return value
+
+
+class Kernel:
+    """A function that is compiled for its annotated types, or loaded from numba's cache, when it is first needed."""
+
+    def __init__(self, function: Callable[..., Any], *, allocates: bool) -> None:
+        self._function = function
+        self._allocates = allocates
+        KERNELS.append(self)
+
+    @lazy
+    def compiled(self) -> Any:
+        signature = _argument_types(self._function)
+        return njit(signature, nogil=True, cache=True, error_model="numpy", _nrt=self._allocates)(self._function)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.compiled(*arguments, **named)
+
+
+KERNELS: list[Kernel] = []
+
+
+@typeof_impl.register(Kernel)  # type: ignore[untyped-decorator]
+def _type_of_kernel(value: Kernel, context: Any) -> Any:
+    """Lets one kernel call another."""
+    return types.Dispatcher(value.compiled)
+
+
+def _argument_types(annotated: Any) -> tuple[Any, ...]:
+    """Of a function's arguments, or of a NamedTuple's fields, whose arrays must all be writable."""
+
+    def numba_type(hint: Any) -> Any:
+        if hasattr(hint, "_fields"):
+            return types.BaseTuple.from_types(_argument_types(hint), hint)
+        return _SCALARS.get(hint) or hint.__metadata__[0]
+
+    hints = get_type_hints(annotated, include_extras=True)
+    return tuple(numba_type(hint) for name, hint in hints.items() if name != "return")
+
+
+def kernel(function: F) -> F:
+    """Kernels are serial and release the GIL: numba's own threads can abort when called from two threads."""
+    return cast(F, Kernel(function, allocates=True))
 
 
 def tight(function: F) -> F:
     """A kernel that makes no arrays. Its slices then need no reference counts, which are costly in inner loops."""
-    return kernel(function, allocates=False)
+    return cast(F, Kernel(function, allocates=False))
 
 
 def inlined(function: F) -> F:
@@ -59,16 +110,3 @@ def reordered(function: F) -> F:
     return cast(
         F, njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", _nrt=False, forceinline=True)(function)
     )
-
-
-class lazy(Generic[T]):
-    """`functools.cached_property` without its lock, which in Python 3.11 makes all instances take turns."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self.compute = compute
-
-    def __get__(self, instance: Any, owner: type | None = None) -> T:
-        if instance is None:
-            return cast(T, self)
-        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
-        return value

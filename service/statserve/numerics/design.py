@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from statserve.numerics.arrays import CodeMatrix, Codes, Floats, Ints, Mask, Matrix, OutMatrix, lazy, tight
+from statserve.numerics.arrays import CodeMatrix, Codes, Floats, Ints, Mask, Matrix, OutMatrix, Vector, lazy, tight
 
 BASELINE = -1  # the code of a level that has no column
 UNSEEN = -2  # the code of a level that training did not see; only rows being scored have it
+NO_PAIRS = np.zeros((0, 0))
 
 Rows = Ints | Mask | slice
 
@@ -25,7 +27,7 @@ class DenseBlock:
         return len(self.values)
 
     def take(self, rows: Rows) -> "DenseBlock":
-        return DenseBlock(self.values[rows], self.columns)
+        return DenseBlock(_rows_of(self.values, rows), self.columns)
 
     def write(self, out: Floats) -> None:
         out[:, self.columns] = self.values
@@ -55,7 +57,7 @@ class CategoryBlock:
         return [slice(start, stop) for start, stop in zip(self.starts.tolist(), self.stops.tolist(), strict=True)]
 
     def take(self, rows: Rows) -> "CategoryBlock":
-        return CategoryBlock(self.codes[rows], self.starts, self.stops, self.shares)
+        return CategoryBlock(_rows_of(self.codes, rows), self.starts, self.stops, self.shares)
 
     def write(self, out: Floats) -> None:
         for codes, span in zip(self.codes.T, self.spans, strict=True):
@@ -67,6 +69,10 @@ class CategoryBlock:
         if _add_levels(self.codes, np.ascontiguousarray(B), out):
             for codes, span in zip(self.codes.T, self.spans, strict=True):
                 out[codes == UNSEEN] += self.shares[span] @ B[span]
+
+    def add_sums(self, weights: Floats, values: Floats, sums: Floats, pairs: Floats = NO_PAIRS) -> None:
+        """For indicators D and row weights W, add DᵀW·[1 values] to `sums`, and DᵀWD less its diagonal to `pairs`."""
+        _add_sums(self.codes, weights, values, sums, pairs)
 
 
 Block = DenseBlock | CategoryBlock
@@ -101,6 +107,11 @@ class DesignMatrix:
         none = np.empty(0, dtype=np.int64)
         empty = CategoryBlock(np.empty((self.n, 0), dtype=np.int32), none, none, np.zeros(self.p))
         return next((block for block in self.blocks if isinstance(block, CategoryBlock)), empty)
+
+    @property
+    def stored_size(self) -> int:
+        """How many numbers and codes it holds."""
+        return self.numbers.values.size + self.categories.codes.size
 
     @property
     def is_dense(self) -> bool:
@@ -142,6 +153,13 @@ class DesignMatrix:
         return np.asarray(out)
 
 
+def _rows_of(array: NDArray[Any], rows: Rows) -> NDArray[Any]:
+    """`array[rows]`. For short rows, `take` is several times as quick as indexing."""
+    if isinstance(rows, slice) or rows.dtype == bool:
+        return array[rows]
+    return array.take(rows, axis=0)
+
+
 @tight
 def _add_levels(codes: CodeMatrix, B: Matrix, out: OutMatrix) -> bool:
     """Add to each row of `out` the rows of B that its codes name. Returns whether any level was unseen."""
@@ -154,3 +172,20 @@ def _add_levels(codes: CodeMatrix, B: Matrix, out: OutMatrix) -> bool:
                 for output in range(B.shape[1]):
                     out[i, output] += B[code, output]
     return any_unseen
+
+
+@tight
+def _add_sums(codes: CodeMatrix, weights: Vector, values: Matrix, sums: OutMatrix, pairs: OutMatrix) -> None:
+    n_categories = codes.shape[1]
+    for i in range(len(codes)):
+        weight = weights[i]
+        for j in range(n_categories):
+            code = codes[i, j]
+            if code < 0:
+                continue
+            sums[code, 0] += weight
+            for column in range(values.shape[1]):
+                sums[code, 1 + column] += weight * values[i, column]
+            for other in range(n_categories if len(pairs) else 0):
+                if other != j and codes[i, other] >= 0:
+                    pairs[code, codes[i, other]] += weight

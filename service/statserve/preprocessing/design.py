@@ -10,24 +10,17 @@ import numpy as np
 from statserve.numerics.arrays import Floats, Ints, Mask, lazy
 from statserve.numerics.design import DesignMatrix
 from statserve.numerics.glm.families import Family
-from statserve.numerics.linear.data import Data, Standardized
+from statserve.numerics.linear.data import Data
+from statserve.numerics.linear.decompositions import Decomposed
 from statserve.numerics.linear.moments import Moments, pooled
+from statserve.preprocessing.columns import DesignColumns
 from statserve.runtime.threads import parallel
 
 MOST_CELLS = 32
 CELL_BUDGET = 2**22  # numbers that the cells' moments may always take, however small the matrix
+CELLS_A_STORED_VALUE = 4  # and beyond that, in all, for each number and code of a matrix with categories
+CHEAP_GRAM_COLUMNS = 100  # up to here, the Gram matrix costs little more than the means
 THREADED_SIZE = 10**5  # a smaller matrix is not worth a thread
-
-
-class Columns(Protocol):
-    """What a method may know of the matrix's columns."""
-
-    @property
-    def names(self) -> list[str]: ...
-
-    def uncentred(self, intercepts: Floats, coefficients: Floats) -> tuple[Floats, Floats]: ...
-
-    def uncentred_squares(self, cross: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ class Design:
         X: DesignMatrix,
         y: Floats,
         family: Family,
-        columns: Columns,
+        columns: DesignColumns,
         weights: Floats | None = None,
         offset: Floats | None = None,
         groups: Ints | None = None,
@@ -67,7 +60,7 @@ class Design:
         self._offset = offset
         self._groups = groups
         self._rows: Ints | None = None
-        self._standardized: dict[tuple[bool, bool], Standardized] = {}
+        self._standardized: dict[tuple[bool, bool], Decomposed] = {}
 
     @lazy
     def X(self) -> DesignMatrix:
@@ -95,13 +88,21 @@ class Design:
         Y = self._y[:, np.newaxis]
         if self.family.has_classes and self.family.n_classes != 2:
             Y = (np.arange(self.family.n_classes) == Y).astype(float)
-        return Data(self._X.dense(), Y)
+        expects_gram = self._X.is_dense and (self.family.is_gaussian or self.p < CHEAP_GRAM_COLUMNS)
+        return Data(self._X, Y, self._weights, expects_gram=expects_gram)
 
-    def standardized(self, *, intercept: bool = True, unit_sd: bool = True) -> Standardized:
+    @property
+    def sd(self) -> Floats:
+        """Of each column, weighted."""
+        return self.data.margins.sd[: self.p]
+
+    def standardized(self, *, intercept: bool = True, unit_sd: bool = True) -> Decomposed:
         if (intercept, unit_sd) not in self._standardized:
             # Regressing both of two indicators, and projecting, is the same as regressing the second from ½.
             origin = 0.5 if self.family.n_classes == 2 else 0
-            self._standardized[intercept, unit_sd] = Standardized(self.data, intercept, unit_sd, origin)
+            self._standardized[intercept, unit_sd] = Decomposed(
+                self.data, intercept=intercept, unit_sd=unit_sd, y_origin=origin
+            )
         return self._standardized[intercept, unit_sd]
 
     def part(self, rows: Ints | None, find_moments: Callable[[], Moments] | None = None) -> "Design":
@@ -130,10 +131,11 @@ class FoldDesigns:
         sizes = np.bincount(fold_of_row)
         self._n_folds = len(sizes)
         self._cells: list[Moments] = []
-        n, p = design.n, design.p
+        n = design.n
+        p = design.p
         smallest_training = sizes[0] if ordered else n - sizes.max()
-        if from_moments and smallest_training > p:
-            n_cells = min(self._n_folds, MOST_CELLS, max(n // p, CELL_BUDGET // p**2))
+        n_cells = _cell_count(design, self._n_folds) if from_moments and smallest_training > p else 0
+        if n_cells:
             self._cell_of_row = fold_of_row * n_cells // self._n_folds
             members = [self._cell_of_row == cell for cell in range(n_cells)]
             design.data  # noqa: B018 - built once, before the threads need it
@@ -162,3 +164,14 @@ class FoldDesigns:
             if rest_of_cell.any():
                 parts.append(self._moments(rest_of_cell))
         return pooled(parts)
+
+
+def _cell_count(design: Design, n_folds: int) -> int:
+    """As many as the folds, if their Gram matrices take no more room than the design; 0 if pooling would not pay."""
+    wanted = min(n_folds, MOST_CELLS)
+    X = design.data.X
+    if X.is_dense:
+        return min(wanted, max(X.stored_size, CELL_BUDGET) // max(X.p, 1) ** 2)
+    # Codes give a Gram matrix so quickly that cells pay only by scoring the held-out rows, or where they are small.
+    budget = max(CELLS_A_STORED_VALUE * X.stored_size * design.family.is_gaussian, CELL_BUDGET)
+    return wanted if wanted * X.p**2 <= budget else 0

@@ -1,161 +1,232 @@
-"""The logistic and multinomial likelihoods, with their derivatives."""
+"""The loss of a generalised linear model, which is half its deviance up to a constant, and its derivatives."""
 
+from copy import copy
 from dataclasses import dataclass
-from math import factorial, log
+from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
-from statserve.numerics.arrays import Cube, Floats, Ints, Matrix, OutCube, kernel, reordered
+from statserve.numerics.arrays import Floats, OutCube, OutMatrix, OutVector, lazy
+from statserve.numerics.glm.families import Family, Tweedie
+from statserve.numerics.glm.tiles import CLASSES, Tiles, evaluate
+from statserve.numerics.linear.data import Factored
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks, parallel
 
-_LOG_2 = log(2)
-_TAYLOR = tuple(1 / factorial(power) for power in range(12, -1, -1))  # exact to rounding within ±½ log 2
+TILE_ROWS = 512
+MOST_SHARES = 4
+SHARE_VALUES = 2**20
+PIECE_VALUES = 2**17
 
 
 @dataclass(frozen=True)
-class Point:
+class Target:
+    """Numbers for a Tweedie family, not all 0; or labels from 0 to K − 1, each of which occurs."""
+
+    family: Family
+    y: Floats
+    weights: Floats
+    offset: Floats
+
+    @property
+    def power(self) -> float:
+        return self.family.power if isinstance(self.family, Tweedie) else CLASSES
+
+    @lazy
+    def null_intercepts(self) -> Floats:
+        """Of the best fit with no columns: the log of the mean rate, or of each class's weight."""
+        if self.family.has_classes:
+            return np.log(np.bincount(self.y.astype(np.int64), self.weights))
+        exposure = np.exp(self.offset)
+        weights = self.weights * exposure ** (1 - self.power)
+        return np.log([(weights @ self.y) / (weights @ exposure)])
+
+    @lazy
+    def curvature(self) -> float:
+        """The size of the loss's second derivative, for each unit of weight."""
+        if self.family.has_classes:
+            return 1.0
+        return float(np.average(np.exp((2 - self.power) * (self.null_intercepts + self.offset)), weights=self.weights))
+
+    @lazy
+    def total_curvature(self) -> float:
+        return self.curvature * float(self.weights.sum())
+
+
+class Point(NamedTuple):
     """The likelihood at coefficients θ (outputs × d)."""
 
-    theta: Floats
-    loss: float  # −log-likelihood
-    probabilities: Floats  # tiles × outputs × rows
-    slope: Floats  # −∂loss/∂θ
+    theta: OutMatrix
+    slope: OutMatrix  # −∂loss/∂θ
+    means: OutCube  # tiles × outputs × rows
+    loss: OutVector  # one number, in an array so that a kernel can change it
 
 
 class Likelihood:
-    """Of `labels` from 0 to K − 1, each of which occurs, given the rows of A (n × d).
+    """Of a target, given A = [1 Z], or just Z if there is no `intercept`. Z's indicators are left uncentred.
 
-    With a `baseline`, class 0 has score 0 and there are K − 1 outputs; otherwise there are K.
+    Two classes have one output. With more, and a `baseline`, class 0 has a score of 0 and no output.
     """
 
-    def __init__(self, A: Floats, labels: Ints, baseline: bool) -> None:
-        self.A, self.labels, self.baseline = A, labels, baseline
-        self.Y = (labels == np.arange(int(baseline), labels.max() + 1)[:, np.newaxis]).astype(float)
-        self._sums = self.Y @ A
-        # Transposed tiles, which stay in the cache between the two products of a gradient. The last ends in zeros.
-        n, d = A.shape
-        count = -(-n // 512)
-        self._tiles = np.zeros((count, d, -(-n // count)))
-        for tile, rows in zip(self._tiles, blocks(n, self._tiles.shape[2]), strict=False):
-            tile[:, : rows.stop - rows.start] = A[rows].T
-        self._shares = blocks(count, max(-(-count // 4), 2**20 // (512 * d * len(self.Y) + 1)))
+    def __init__(self, Z: Factored, target: Target, *, intercept: bool, baseline: bool = False) -> None:
+        self.target = target
+        self.first = int(intercept)
+        self._Z = Z
+        self.n = Z.matrix.n
+        self.baseline = int(target.family.n_classes == 2 or (baseline and target.family.has_classes))
+        self.outputs = max(target.family.n_classes - self.baseline, 1)
+        self._count = -(-self.n // TILE_ROWS)
+        self._width = -(-self.n // self._count)
+        numbers = Z.matrix.numbers
+        self.tiles = Tiles(
+            numbers=self._tiled_columns(numbers.values, ones=self.first),
+            places=np.concatenate([np.arange(self.first), self.first + numbers.columns]),
+            codes=np.require(Z.matrix.categories.codes, requirements=["C", "W"]),
+            factors=Z.factors,
+            y=self._tiled(target.y),
+            weights=self._tiled(target.weights),
+            offset=self._tiled(target.offset),
+            power=float(target.power),
+            first=self.first,
+            baseline=self.baseline,
+        )
+        self._means = Z.means
 
-    def at(self, theta: Floats) -> Point:
-        theta = np.ascontiguousarray(theta)
-        (count, _, width), n = self._tiles.shape, len(self.A)
-        P = np.empty((count, len(theta), width))
+    @property
+    def size(self) -> int:
+        """d, the number of columns of A."""
+        return self.first + len(self.tiles.factors)
 
-        def of_share(share: slice) -> tuple[float, Floats]:
-            return _expect(self._tiles[share], n - share.start * width, theta, self.baseline, P[share])
+    def widened(self, columns: Floats) -> "Likelihood":
+        """With more columns, if all so far are dense."""
+        wider = copy(self)
+        size = self.size + columns.shape[1]
+        numbers = np.concatenate([self.tiles.numbers, self._tiled_columns(columns, ones=0)], axis=1)
+        wider.tiles = self.tiles._replace(numbers=numbers, places=np.arange(size), factors=np.ones(size - self.first))
+        wider._means = np.zeros(size - self.first)
+        return wider
 
-        normalisers, expected = zip(*parallel(of_share, self._shares, self._tiles.size > 2**21), strict=True)
-        loss = sum(normalisers) - float(np.vdot(theta, self._sums))
-        return Point(theta, loss, P, self._sums - sum(expected[1:], start=expected[0]))
-
-    def residuals(self, point: Point) -> Floats:
-        """Y − P, outputs × n."""
-        P = point.probabilities.swapaxes(0, 1).reshape(len(self.Y), -1)
-        return np.asarray(self.Y - P[:, : len(self.A)])
-
-    def hessian(self, point: Point) -> Floats:
-        """∂²loss/∂θ², for θ flattened output by output: block (a, b) is Aᵀ diag(pₐ(1[a = b] − p_b)) A."""
-        (m, d), width = point.theta.shape, self._tiles.shape[2]
-
-        def of_share(share: slice) -> Floats:
-            H, own = np.zeros((m * d, m * d)), np.zeros((m, d, d))
-            for piece in blocks(share.stop - share.start, 2**18 // (m * d * width + 1)):
-                checkpoint()
-                tiles, P = self._tiles[share][piece], point.probabilities[share][piece]
-                if m > 1:
-                    spread = _weighted(tiles, P)
-                    H -= spread @ spread.T
-                weighted = _weighted(tiles, np.sqrt(P * (1 - P))).reshape(m, d, len(tiles) * width)
-                own += weighted @ weighted.swapaxes(1, 2)
-            for a in range(m):
-                H[a * d : (a + 1) * d, a * d : (a + 1) * d] = own[a]
-            return H
-
-        shares = parallel(of_share, self._shares)
-        return sum(shares[1:], start=shares[0])
-
-    def null(self, intercept: bool) -> Floats:
-        """The best θ that uses only A's first column, of ones, if there is an `intercept`."""
-        theta = np.zeros((len(self.Y), self.A.shape[1]))
-        if intercept:
-            logs = np.log(np.bincount(self.labels))
-            theta[:, 0] = (logs - logs[0])[int(self.baseline) :]
+    def null(self) -> Floats:
+        """The best θ that uses only the intercept."""
+        theta = np.zeros((self.outputs, self.size))
+        if self.first:
+            intercepts = self.target.null_intercepts
+            theta[:, 0] = (intercepts - intercepts[0])[self.baseline :] if len(intercepts) > 1 else intercepts
         return theta
 
+    def at_centre(self, theta: Floats) -> Floats:
+        """The linear predictors at Z = 0, from rows of θ."""
+        return theta[:, 0] + theta[:, 1:] @ self._means if self.first else np.zeros(len(theta))
 
-@reordered
-def _exp(x: float) -> float:
-    """eˣ for x ≤ 0, as 2ᵏ times a Taylor series. The C library's own cannot use vector instructions."""
-    x = max(x, -300.0)
-    k = np.floor(x * (1 / _LOG_2) + 0.5)
-    series = 0.0
-    for coefficient in _TAYLOR:
-        series = series * (x - k * _LOG_2) + coefficient
-    return series * np.int64((np.int32(k) + 1023) << 52).view(np.float64)
+    def linear(self, theta: Floats) -> Floats:
+        """A·θᵀ (n × outputs), for a likelihood that has not been widened."""
+        coefficients = theta[:, self.first :] * self.tiles.factors
+        return np.asarray(self._Z.matrix @ coefficients.T + theta[:, : self.first].sum(axis=1))
 
+    def at(self, theta: Floats) -> Point:
+        theta = np.array(theta, order="C")
+        means = np.empty((self._count, self.outputs, self._width))
 
-@reordered
-def _softmax(scores: Floats, n: int, baseline: bool, top: Floats, total: Floats) -> float:
-    """Turn the first n columns of scores into probabilities, and return their Σ log Σₖ exp(scoreₖ)."""
-    top[:] = 0.0 if baseline else -np.inf
-    for k in range(len(scores)):
-        for i in range(n):
-            top[i] = max(top[i], scores[k, i])
-    for i in range(n):
-        total[i] = _exp(-top[i]) if baseline else 0.0
-    for k in range(len(scores)):
-        for i in range(n):
-            scores[k, i] = _exp(scores[k, i] - top[i])
-            total[i] += scores[k, i]
-    for k in range(len(scores)):
-        for i in range(n):
-            scores[k, i] /= total[i]
-    normaliser = 0.0
-    for start in range(0, n, 64):  # one logarithm serves many rows
-        tops, totals, product = top[start:n], total[start:n], 1.0
-        for i in range(min(64, len(tops))):
-            normaliser += tops[i]
-            product *= totals[i]
-        normaliser += np.log(product)
-    return normaliser
+        def of_share(share: slice) -> tuple[float, Floats]:
+            slope = np.empty_like(theta)
+            return evaluate(self.tiles, share.start, share.stop, theta, means, slope), slope
 
+        losses, slopes = zip(*parallel(of_share, self._shares(self.outputs)), strict=True)
+        return Point(theta, sum(slopes[1:], start=slopes[0]), means, np.array([sum(losses)]))
 
-@kernel
-def _expect(tiles: Cube, n: int, theta: Matrix, baseline: bool, P: OutCube) -> tuple[float, Floats]:
-    """Fill P with the probabilities of the first n rows. Return Σ log Σₖ exp(scoreₖ), and P·A."""
-    m, width = len(theta), tiles.shape[2]
-    normaliser, expected, top, total = 0.0, np.zeros(theta.shape), np.empty(width), np.empty(width)
-    for t in range(len(tiles)):
-        own = P[t]
-        if not theta.size:
-            own[:] = 0
-        elif m == 1:
-            np.dot(theta[0], tiles[t], own[0])
+    def fitted(self, point: Point) -> Floats:
+        """The means, or the outputs' probabilities: outputs × n."""
+        return point.means.swapaxes(0, 1).reshape(self.outputs, -1)[:, : self.n]
+
+    def residuals(self, point: Point) -> Floats:
+        """−∂loss/∂(linear predictor): outputs × n."""
+        target = self.target
+        means = self.fitted(point)
+        if isinstance(target.family, Tweedie):
+            return -target.weights * target.family.gradient_and_curvature(target.y, means)[0]
+        observed = target.y == np.arange(self.baseline, self.baseline + self.outputs)[:, np.newaxis]
+        return np.asarray(target.weights * (observed - means))
+
+    def hessian(self, point: Point, *, expected: bool = False) -> Floats:
+        """∂²loss/∂θ², for θ flattened output by output, or its expectation, the Fisher information.
+
+        For classes, block (a, b) is Aᵀ diag(w·pₐ(1[a = b] − p_b)) A.
+        """
+        family = self.target.family
+        if isinstance(family, Tweedie):
+            y = point.means if expected else self.tiles.y[:, np.newaxis]
+            curvatures = family.gradient_and_curvature(y, point.means)[1]
         else:
-            np.dot(theta, tiles[t], own)
-        normaliser += _softmax(own, min(width, n - t * width), baseline, top, total)
-        if not theta.size:
-            continue
-        if m == 1:
-            expected[0] += np.dot(tiles[t], own[0])
-        else:
-            expected += np.dot(own, tiles[t].T)
-    return normaliser, expected
+            curvatures = point.means * (1 - point.means)
+        curvatures *= self.tiles.weights[:, np.newaxis]
+        work = self.outputs**2 * len(self.tiles.places) // 4 + 1
+        shares = parallel(lambda share: self._dense_hessian(point, curvatures, share), self._shares(work))
+        H = sum(shares[1:], start=shares[0])
+        return self._with_levels(H, point, curvatures) if self.tiles.codes.size else H
 
+    def _dense_hessian(self, point: Point, curvatures: Floats, share: slice) -> Floats:
+        m = self.outputs
+        k = len(self.tiles.places)
+        H = np.zeros((m * k, m * k))
+        diagonal_blocks = np.zeros((m, k, k))
+        size = PIECE_VALUES // (m * k * max(self._width, m * k) + 1)
+        for piece in blocks(share.stop - share.start, size):
+            checkpoint()
+            numbers = self.tiles.numbers[share][piece, np.newaxis]
+            if m > 1:
+                factors = point.means[share][piece] * np.sqrt(self.tiles.weights[share][piece, np.newaxis])
+                spread = (numbers * factors[:, :, np.newaxis]).reshape(len(numbers), m * k, self._width)
+                H -= (spread @ spread.swapaxes(1, 2)).sum(axis=0)
+            weighted = numbers * np.sqrt(curvatures[share][piece, :, np.newaxis])
+            diagonal_blocks += (weighted @ weighted.swapaxes(2, 3)).sum(axis=0)
+        for a in range(m):
+            H[a * k : (a + 1) * k, a * k : (a + 1) * k] = diagonal_blocks[a]
+        return H
 
-@kernel
-def _weighted(tiles: Cube, weights: Cube) -> Floats:
-    """Every column times every output's weights: (outputs · d) × rows."""
-    count, d, width = tiles.shape
-    out = np.empty((weights.shape[1], d, count, width))
-    for t in range(count):
-        for a in range(weights.shape[1]):
-            for j in range(d):
-                for i in range(width):
-                    out[a, j, t, i] = tiles[t, j, i] * weights[t, a, i]
-    return out.reshape(weights.shape[1] * d, count * width)
+    def _with_levels(self, dense: Floats, point: Point, curvatures: Floats) -> Floats:
+        """The whole Hessian, from that of the dense columns."""
+        m = self.outputs
+        first = self.first
+        places = self.tiles.places
+        factors = self.tiles.factors
+        matrix = self._Z.matrix
+        H = np.empty((m, self.size, m, self.size))
+        for a, b in combinations_with_replacement(range(m), 2):
+            checkpoint()
+            weights = curvatures[:, a] if a == b else -self.tiles.weights * point.means[:, a] * point.means[:, b]
+            sums = np.zeros((matrix.p, 1 + len(matrix.numbers.columns)))
+            pairs = np.zeros((matrix.p, matrix.p))
+            matrix.categories.add_sums(weights.ravel()[: self.n], matrix.numbers.values, sums, pairs)
+            np.fill_diagonal(pairs, sums[:, 0])
+            pairs *= factors
+            block = H[a, :, b]
+            np.multiply(pairs, factors[:, np.newaxis], out=block[first:, first:])
+            with_dense = sums[:, 1 - first :] * factors[:, np.newaxis]
+            block[first:, places] = with_dense
+            block[places, first:] = with_dense.T
+            block[np.ix_(places, places)] = dense.reshape(m, len(places), m, len(places))[a, :, b]
+            if a != b:
+                H[b, :, a] = block
+        return H.reshape(m * self.size, m * self.size)
+
+    def _shares(self, work: int) -> list[slice]:
+        """Runs of tiles that are each worth a thread, given the `work` for each stored value."""
+        tile_values = self._width * (len(self.tiles.places) + self.tiles.codes.shape[1] + 1)
+        return blocks(self._count, max(-(-self._count // MOST_SHARES), SHARE_VALUES // (tile_values * work)))
+
+    def _tiled(self, values: Floats) -> Floats:
+        tiled = np.zeros((self._count, self._width))
+        tiled.reshape(-1)[: self.n] = values
+        return tiled
+
+    def _tiled_columns(self, values: Floats, ones: int) -> Floats:
+        k = values.shape[1]
+        full = self.n // self._width
+        in_full = full * self._width
+        tiled = np.empty((self._count, ones + k, self._width))
+        tiled[full:] = 0
+        tiled[:, :ones] = 1
+        tiled[:full, ones:] = values[:in_full].reshape(full, self._width, k).swapaxes(1, 2)
+        tiled[full:, ones:, : self.n - in_full] = values[in_full:].T
+        return tiled

@@ -1,152 +1,204 @@
 """Training rows, and the centred, scaled view of them that every linear method solves."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import Floats, Index, Ints, Matrix, OutMatrix, Vector, kernel, lazy
-from statserve.numerics.linear.moments import Moments, moments
-from statserve.runtime.control import checkpoint
-from statserve.runtime.threads import blocks, parallel
+from statserve.numerics.arrays import Floats, Ints, Mask, lazy
+from statserve.numerics.design import BASELINE, CategoryBlock, DenseBlock, DesignMatrix
+from statserve.numerics.linear.moments import Moments, moments, scale_rows
 
-# A Gram matrix squares the condition number. Beyond this, it would keep under nine digits, and we use the rows.
-GRAM_CONDITION = 1e7
+LEAST_SD = 1e-150  # its square is still a normal number
+
+
+class Fits(NamedTuple):
+    """Linear predictors at Z = 0 (grid × outputs), and coefficients on Z (grid × q × outputs)."""
+
+    intercepts: Floats
+    coefficients: Floats
 
 
 class Data:
-    """Some `rows` of inputs X and responses Y. `shortcut` gives their moments, where a caller knows a quicker way."""
+    """Some `rows` of inputs X, responses Y and positive `weights`.
+
+    Pass `find_moments` where there is a quicker way to them than from the rows. Turn `expects_gram` off if the fit
+    is unlikely to need the Gram matrix, which otherwise is found in the same pass as the means.
+    """
 
     def __init__(
-        self, X: Floats, Y: Floats, rows: Ints | None = None, shortcut: Callable[[], Moments] | None = None
+        self,
+        X: DesignMatrix,
+        Y: Floats,
+        weights: Floats | None = None,
+        rows: Ints | None = None,
+        *,
+        find_moments: Callable[[], Moments] | None = None,
+        expects_gram: bool = True,
     ) -> None:
-        self.X, self.Y = X, Y
-        self.rows = np.arange(len(X)) if rows is None else rows
-        self.n, self.p = len(self.rows), X.shape[1]
+        self.X = X
+        self.Y = Y
+        self.weights = weights
+        self.rows = np.arange(X.n) if rows is None else rows
+        self.n = len(self.rows)
+        self.p = X.p
         self.tall = self.n > self.p
-        self._shortcut = shortcut
+        self._find_moments = find_moments
+        self._expects_gram = expects_gram
 
-    def part(self, rows: Ints | None, shortcut: Callable[[], Moments] | None) -> "Data":
-        return Data(self.X, self.Y, rows, shortcut)
+    def part(self, rows: Ints | None, find_moments: Callable[[], Moments] | None) -> "Data":
+        return Data(self.X, self.Y, self.weights, rows, find_moments=find_moments, expects_gram=self._expects_gram)
 
-    def moments_of(self, rows: Ints) -> Moments:
-        return moments(self.X, self.Y, rows, gram=True)
+    def moments_of(self, rows: Ints, *, gram: bool = True) -> Moments:
+        return moments(self.X, self.Y, rows, self.weights, gram=gram)
 
     @lazy
     def moments(self) -> Moments:
-        return self._shortcut() if self._shortcut else moments(self.X, self.Y, self.rows, gram=self.tall)
+        """With the Gram matrix, if there are more rows than columns."""
+        return self._find_moments() if self._find_moments else self.moments_of(self.rows, gram=self.tall)
+
+    @lazy
+    def margins(self) -> Moments:
+        """The moments, for a caller that needs no Gram matrix."""
+        if self._find_moments or self._expects_gram or "moments" in vars(self):
+            return self.moments
+        return self.moments_of(self.rows, gram=False)
+
+
+@dataclass(frozen=True)
+class Factored:
+    """Z = matrix·diag(factors) − means. Numbers are scaled in the matrix itself, while indicators stay codes."""
+
+    matrix: DesignMatrix
+    factors: Floats
+    means: Floats
+
+    @staticmethod
+    def of(Z: Floats) -> "Factored":
+        return Factored(DesignMatrix.of(Z), np.ones(Z.shape[1]), np.zeros(Z.shape[1]))
 
 
 class Standardized:
-    """The columns that vary, centred if there is an intercept and at unit sd if standardised, as Z; Y centred too.
+    """The q `live` columns, which vary, as Z: centred if there is an intercept, and scaled if `unit_sd`.
 
-    With no intercept, Y is measured from `level`.
+    Y is centred too, or with no intercept measured from `y_origin`. Columns marked `excluded` are not live.
     """
 
-    def __init__(self, data: Data, intercept: bool = True, standardize: bool = True, level: float = 0) -> None:
-        self.data, self.intercept = data, intercept
-        found, p = data.moments, data.p
-        mean, sd = found.mean, found.sd
-        if (found.varies & (sd < 1e-150)).any():
-            raise InvalidInput("out_of_range", "A column varies by less than 1e-150. Change its units.")
-        self.live = np.flatnonzero(found.varies[:p] if intercept else found.varies[:p] | (mean[:p] != 0))
+    def __init__(
+        self,
+        data: Data,
+        *,
+        intercept: bool = True,
+        unit_sd: bool = True,
+        y_origin: float = 0,
+        excluded: Mask | None = None,
+    ) -> None:
+        self.data = data
+        self.intercept = intercept
+        margins = data.margins
+        p = data.p
+        width = len(margins.mean)
+        if (margins.varies & (margins.sd < LEAST_SD)).any():
+            raise InvalidInput("out_of_range", f"A column varies by less than {LEAST_SD}. Change its units.")
+        is_live = margins.varies[:p] if intercept else margins.varies[:p] | (margins.mean[:p] != 0)
+        self.live = np.flatnonzero(is_live if excluded is None else is_live & ~excluded)
         self.q = len(self.live)
-        self.scale = np.where(standardize & (sd[self.live] > 0), sd[self.live], 1.0)
-        self.mean = mean
-        self.centre = mean if intercept else np.where(np.arange(len(mean)) < p, 0.0, level)
-        self._columns = np.concatenate([self.live, np.arange(p, len(mean))])
-        self._scales = np.concatenate([self.scale, np.ones(len(mean) - p)])
+        sd = margins.sd[self.live]
+        self.scale = np.where(unit_sd & (sd > 0), sd, 1.0)
+        self.weight = margins.weight
+        self.centre = margins.mean if intercept else np.where(np.arange(width) < p, 0.0, y_origin)
+        self._columns = np.concatenate([self.live, np.arange(p, width)])
+        self._factors = np.concatenate([1 / self.scale, np.ones(width - p)])
+
+    @property
+    def y_centre(self) -> Floats:
+        return self.centre[self.data.p :]
 
     @lazy
     def norms(self) -> Floats:
-        """The length of each column of [Z Y]."""
-        squares = self.data.moments.squares + self.data.n * (self.mean - self.centre) ** 2
-        return np.asarray(np.sqrt(squares[self._columns]) / self._scales)
+        """The weighted length of each column of [Z Y]."""
+        margins = self.data.margins
+        squares = margins.squares + self.weight * (margins.mean - self.centre) ** 2
+        return np.asarray(np.sqrt(squares[self._columns]) * self._factors)
 
     @lazy
     def gram(self) -> Floats:
-        """[Z Y]ᵀ[Z Y]."""
+        """[Z Y]ᵀW[Z Y]."""
         if not self.data.tall:
             rows = self.rows()
             return rows.T @ rows
         cross = self.data.moments.cross
         if not self.intercept:
-            cross = cross + self.data.n * np.outer(self.mean - self.centre, self.mean - self.centre)
+            shift = self.data.margins.mean - self.centre
+            cross = cross + self.weight * np.outer(shift, shift)
         if self.q < self.data.p:
             cross = cross[np.ix_(self._columns, self._columns)]
-        gram: Floats = cross * (1 / self._scales)
-        gram *= 1 / self._scales[:, np.newaxis]
+        gram: Floats = cross * self._factors
+        gram *= self._factors[:, np.newaxis]
         return gram
 
     def rows(self, block: slice = slice(None)) -> Floats:
-        """Rows of [Z Y]."""
-        data, found = self.data, self.data.moments
+        """Dense rows of √W·[Z Y], whose plain least squares is the weighted least squares of the data."""
+        data = self.data
         rows = data.rows[block]
-        origin, offset = (found.origin, found.offset) if self.intercept else (self.centre, 0 * self.centre)
-        out = np.empty((len(rows), len(self._columns)))
-        _scale(data.X, data.Y, rows, self.live, origin[self._columns], offset[self._columns], 1 / self._scales, out)
+        if data.X.is_dense:
+            out = self._scaled(data.X.dense(), data.Y, rows, self.live, slice(None))
+        else:
+            out = self._scaled(data.X.take(rows).dense(), data.Y[rows], np.arange(len(rows)), self.live, slice(None))
+        if data.weights is not None:
+            out *= np.sqrt(data.weights[rows])[:, np.newaxis]
         return out
 
-    @lazy
-    def cholesky(self) -> tuple[Floats, Floats] | None:
-        """(R, QᵀY) of Z = QR from the Gram matrix, if Z is well enough conditioned for that."""
-        q = self.q
-        if not self.data.tall or not q:
-            return None
-        norms = self.norms[:q]
-        R, failed = lapack.dpotrf(self.gram[:q, :q] / np.outer(norms, norms), clean=True)
-        if failed or lapack.dpocon(R, 1.0)[0] < 1 / GRAM_CONDITION:
-            return None
-        R *= norms
-        return R, lapack.dtrtrs(R, self.gram[:q, q:], trans=1)[0]
+    def factored(self, kept: Ints | None = None) -> Factored:
+        """Z, or its `kept` columns: unweighted, and with no dense copy of its indicators."""
+        data = self.data
+        kept = np.arange(self.q) if kept is None else kept
+        columns = self.live[kept]
+        numbers = data.X.numbers
+        place_of_column = np.full(data.p + 1, BASELINE, dtype=np.int32)  # the last is for the baseline's own code
+        place_of_column[columns] = np.arange(len(kept))
+        live_numbers = np.flatnonzero(place_of_column[numbers.columns] >= 0)
+        places = place_of_column[numbers.columns[live_numbers]].astype(np.int64)
+        values = self._scaled(numbers.values, np.empty((0, 0)), data.rows, live_numbers, kept[places])
+        if len(places) == len(kept):
+            return Factored.of(values)
 
-    @lazy
-    def root(self) -> tuple[Floats, Floats]:
-        """(QᵀZ, QᵀY) for some orthogonal Q: the same least-squares problem, in about min(n, p) rows."""
-        if self.cholesky:
-            return self.cholesky
-        n, width = self.data.n, len(self._columns)
-        size = max(4 * width, 2**16 // width)
+        categories = data.X.categories
+        factors = 1 / self.scale[kept]
+        means = self.centre[columns] * factors
+        factors[places] = 1
+        means[places] = 0
+        codes = categories.codes if data.n == data.X.n else categories.take(data.rows).codes
+        indicators = CategoryBlock(
+            codes=codes if len(kept) == data.p else place_of_column[codes],
+            starts=np.searchsorted(columns, categories.starts),
+            stops=np.searchsorted(columns, categories.stops),
+            shares=categories.shares[columns],
+        )
+        return Factored(DesignMatrix([DenseBlock(values, places), indicators], len(kept)), factors, means)
 
-        def reduced(share: slice) -> Floats:
-            R = np.empty((0, width))
-            for start in range(share.start, share.stop, size):
-                checkpoint()
-                R = _triangle(np.vstack([R, self.rows(slice(start, min(start + size, share.stop)))]))
-            return R
-
-        R = _triangle(np.vstack(parallel(reduced, blocks(n, max(4 * size, -(-n // 8))))))
-        return R[:, : self.q], R[:, self.q :]
-
-    def in_units(self, B: Floats, levels: Floats | None = None) -> tuple[Floats, Floats]:
+    def in_units(self, B: Floats, at_centre: Floats | None = None) -> tuple[Floats, Floats]:
         """Intercepts (grid × outputs) and coefficients (grid × p × outputs) in the columns' own units.
 
-        B holds coefficients on Z, and `levels` the fits at Z = 0, by default Y's centre.
+        B holds coefficients on Z, and `at_centre` the fits at Z = 0, by default Y's centre.
         """
         p = self.data.p
-        coefficients = on_live = np.divide(B, self.scale[:, np.newaxis], order="C")
+        coefficients = np.divide(B, self.scale[:, np.newaxis], order="C")
         if self.q < p:
+            of_live = coefficients
             coefficients = np.zeros((len(B), p, B.shape[2]))
-            coefficients[:, self.live] = on_live
-        return (self.centre[p:] if levels is None else levels) - self.centre[:p] @ coefficients, coefficients
+            coefficients[:, self.live] = of_live
+        at_centre = self.y_centre if at_centre is None else at_centre
+        return at_centre - self.centre[:p] @ coefficients, coefficients
 
-
-def _triangle(A: Floats) -> Floats:
-    if len(A) <= A.shape[1]:
-        return A
-    reduced: Floats = lapack.dgeqrt(min(32, A.shape[1]), A)[0]
-    return np.triu(reduced[: A.shape[1]])
-
-
-@kernel
-def _scale(
-    X: Matrix, Y: Matrix, rows: Index, live: Index, origin: Vector, offset: Vector, factor: Vector, out: OutMatrix
-) -> None:
-    for i, row in enumerate(rows):
-        for j in range(len(live)):
-            out[i, j] = X[row, live[j]]
-        for j in range(Y.shape[1]):
-            out[i, len(live) + j] = Y[row, j]
-        for j in range(out.shape[1]):
-            out[i, j] = ((out[i, j] - origin[j]) - offset[j]) * factor[j]
+    def _scaled(self, X: Floats, Y: Floats, rows: Ints, columns: Ints, places: Ints | slice) -> Floats:
+        """Rows of [X[:, columns] Y], whose columns are at these `places` in [Z Y]."""
+        margins = self.data.margins
+        sources = self._columns[places]
+        origin = (margins.origin if self.intercept else self.centre)[sources]
+        offset = margins.offset[sources] * self.intercept
+        out = np.empty((len(rows), len(sources)))
+        scale_rows(X, Y, rows, columns, origin, offset, self._factors[places], out)
+        return out

@@ -1,27 +1,42 @@
-"""Means and centred cross products, found block by block and pooled."""
+"""Weighted means and centred cross products, found block by block and pooled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import blas
 
-from statserve.numerics.arrays import Floats, Index, Ints, Mask, Matrix, OutMatrix, kernel
+from statserve.numerics.arrays import Floats, Index, Ints, Mask, Matrix, OutMatrix, Vector, lazy, tight
+from statserve.numerics.design import NO_PAIRS, DesignMatrix
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks, parallel
+
+UNWEIGHTED = np.empty(0)  # what a kernel takes for weights that are all 1
+
+BLOCK_VALUES = 2**17  # a block of rows stays in the cache
+FEWEST_GRAM_ROWS = 1024  # in a block, so that its product outweighs adding the result
+FEWEST_ROWS = 64
+UNPOOLED_VALUES = 2**20
+MOST_SHARES = 8
+CANCELLATION = 1e-5  # a sum of squares that is this share of its terms has eleven digits left
 
 
 @dataclass(frozen=True)
 class Moments:
-    """Of the columns of [X Y]. The mean is kept as `origin + offset`, so a large one costs no digits."""
+    """Of the columns of [X Y], over rows of total `weight`. The mean is `origin + offset`, so it costs no digits."""
 
-    n: int
+    weight: float
     origin: Floats
     offset: Floats
     low: Floats
     high: Floats
     cross: Floats  # the centred Gram matrix, or only its diagonal
 
-    @property
+    @lazy
+    def varies(self) -> Mask:
+        return self.low < self.high
+
+    @lazy
     def mean(self) -> Floats:
         return np.where(self.varies, self.origin + self.offset, self.low)
 
@@ -29,42 +44,25 @@ class Moments:
     def squares(self) -> Floats:
         return self.cross if self.cross.ndim == 1 else self.cross.diagonal()
 
-    @property
-    def varies(self) -> Mask:
-        return self.low < self.high
-
-    @property
+    @lazy
     def sd(self) -> Floats:
-        return np.sqrt(self.squares / self.n) * self.varies
+        return np.sqrt(self.squares / self.weight) * self.varies
 
     def squared_errors(self, intercepts: Floats, coefficients: Floats) -> Floats | None:
-        """Σ(y − a − xᵀβ)² for each row β, or None where cancellation would leave under ten digits."""
-        weights = np.pad(-coefficients, ((0, 0), (0, 1)), constant_values=1)
-        about_mean = np.einsum("ij,ij->i", weights @ self.cross, weights)
-        if not (about_mean > 1e-5 * (np.abs(weights) @ np.sqrt(self.squares)) ** 2).all():
+        """Σ weight·(y − a − xᵀβ)² for each row β, or None where cancellation would leave under ten digits."""
+        combinations = np.hstack([-coefficients, np.ones((len(coefficients), 1))])
+        about_mean = np.einsum("ij,ij->i", combinations @ self.cross, combinations)
+        magnitude = (np.abs(combinations) @ np.sqrt(self.squares)) ** 2
+        if not (about_mean > CANCELLATION * magnitude).all():
             return None
-        return np.asarray(about_mean + self.n * (weights @ self.mean - intercepts) ** 2)
+        return np.asarray(about_mean + self.weight * (combinations @ self.mean - intercepts) ** 2)
 
 
-def moments(X: Floats, Y: Floats, rows: Ints, gram: bool) -> Moments:
-    """The moments of the given rows; without `gram`, no p × p matrix is made."""
-    width = X.shape[1] + Y.shape[1]
-    size = max(2**17 // width, 1024 if gram else 64)
-
-    def of_share(share: slice) -> Moments:
-        own = rows[share]
-        Z = np.empty((min(size, len(own)), width))
-        parts: list[Moments] = []
-        for block in blocks(len(own), size):
-            checkpoint()
-            centred = Z[: block.stop - block.start]
-            origin, offset, low, high, squares = _centre(X, Y, own[block], centred)
-            parts.append(Moments(len(centred), origin, offset, low, high, centred.T @ centred if gram else squares))
-            if len(parts) * parts[0].cross.size > 2**20:
-                parts = [pooled(parts)]
-        return pooled(parts)
-
-    return pooled(parallel(of_share, blocks(len(rows), max(4 * size, -(-len(rows) // 8)))))
+def moments(X: DesignMatrix, Y: Floats, rows: Ints, weights: Floats | None = None, *, gram: bool) -> Moments:
+    """The moments of the given rows. Without `gram`, no p × p matrix is made."""
+    row_weights = UNWEIGHTED if weights is None else weights
+    of_numbers = _dense_moments(X.numbers.values, Y, rows, row_weights, gram=gram)
+    return of_numbers if X.is_dense else _with_indicators(of_numbers, X, Y, rows, weights, gram=gram)
 
 
 def pooled(parts: Sequence[Moments]) -> Moments:
@@ -72,42 +70,139 @@ def pooled(parts: Sequence[Moments]) -> Moments:
     first = parts[0]
     if len(parts) == 1:
         return first
-    counts = np.array([part.n for part in parts])
+    weights = np.array([part.weight for part in parts])
     means = np.array([(part.origin - first.origin) + part.offset for part in parts])
-    offset = counts @ means / counts.sum()
-    between = (means - offset) * np.sqrt(counts)[:, np.newaxis]
+    offset = weights @ means / weights.sum()
+    between = (means - offset) * np.sqrt(weights)[:, np.newaxis]
     cross = between.T @ between if first.cross.ndim == 2 else (between**2).sum(axis=0)
     for part in parts:
         cross += part.cross
-    low, high = np.min([part.low for part in parts], axis=0), np.max([part.high for part in parts], axis=0)
-    return Moments(int(counts.sum()), first.origin, offset, low, high, cross)
+    low = np.min([part.low for part in parts], axis=0)
+    high = np.max([part.high for part in parts], axis=0)
+    return Moments(float(weights.sum()), first.origin, offset, low, high, cross)
 
 
-@kernel
-def _centre(X: Matrix, Y: Matrix, rows: Index, Z: OutMatrix) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """Fill Z with the centred rows of [X Y]; return their origin, offset, least, greatest and sum of squares."""
+def _dense_moments(X: Floats, Y: Floats, rows: Ints, weights: Floats, *, gram: bool) -> Moments:
+    width = X.shape[1] + Y.shape[1]
+    size = max(BLOCK_VALUES // max(width, 1), FEWEST_GRAM_ROWS if gram else FEWEST_ROWS)
+
+    def of_share(share: slice) -> Moments:
+        shared_rows = rows[share]
+        space = np.empty((min(size, len(shared_rows)), width))
+        parts: list[Moments] = []
+        for block in blocks(len(shared_rows), size):
+            checkpoint()
+            centred = space[: block.stop - block.start]
+            figures = np.empty((5, width))
+            weight = _centre(X, Y, shared_rows[block], weights, centred, figures)
+            origin, offset, low, high, squares = figures
+            parts.append(Moments(weight, origin, offset, low, high, centred.T @ centred if gram else squares))
+            if len(parts) * parts[0].cross.size > UNPOOLED_VALUES:
+                parts = [pooled(parts)]
+        return pooled(parts)
+
+    return pooled(parallel(of_share, blocks(len(rows), max(4 * size, -(-len(rows) // MOST_SHARES)))))
+
+
+def _with_indicators(
+    dense: Moments, X: DesignMatrix, Y: Floats, rows: Ints, weights: Floats | None, *, gram: bool
+) -> Moments:
+    """The moments of all columns, from those of the dense ones and one pass over the codes."""
+    numbers = X.numbers
+    width = X.p + Y.shape[1]
+    places = np.concatenate([numbers.columns, np.arange(X.p, width)])
+    sums = np.zeros((width, 1 + len(places) * gram))
+    pairs = np.zeros((width, width)) if gram else NO_PAIRS
+    every = np.arange(len(numbers.columns))
+    unscaled = np.ones(len(places))
+    for block in blocks(len(rows), max(BLOCK_VALUES // sums.shape[1], FEWEST_GRAM_ROWS)):
+        checkpoint()
+        some = rows[block]
+        centred = np.empty((len(some), sums.shape[1] - 1))
+        if gram:
+            scale_rows(numbers.values, Y, some, every, dense.origin, dense.offset, unscaled, centred)
+        X.categories.take(some).add_sums(np.ones(len(some)) if weights is None else weights[some], centred, sums, pairs)
+
+    counts = sums[:, 0]
+    shares = counts / dense.weight
+    squares = np.maximum(counts * (1 - shares), 0)
+    if gram:
+        cross = blas.dger(-1.0, counts, shares, a=pairs.T, overwrite_a=True).T
+        np.fill_diagonal(cross, squares)
+        cross[:, places] = sums[:, 1:]
+        cross[places] = sums[:, 1:].T
+        cross[np.ix_(places, places)] = dense.cross
+    else:
+        cross = squares
+        cross[places] = dense.cross
+
+    low = np.zeros(width)
+    for category, code in enumerate(X.categories.codes[rows[0]]):
+        if code >= 0 and shares[code] > 0.5:
+            low[code] = (X.categories.codes[rows, category] == code).all()
+    figures = np.array([np.zeros(width), shares, low, counts > 0])
+    figures[:, places] = [dense.origin, dense.offset, dense.low, dense.high]
+    origin, offset, low, high = figures
+    return Moments(dense.weight, origin, offset, low, high, cross)
+
+
+@tight
+def scale_rows(
+    X: Matrix, Y: Matrix, rows: Index, columns: Index, origin: Vector, offset: Vector, factor: Vector, out: OutMatrix
+) -> None:
+    """out ← (the rows of [X[:, columns] Y] − origin − offset)·factor."""
+    for i in range(len(rows)):
+        row = rows[i]
+        for j in range(len(columns)):
+            out[i, j] = X[row, columns[j]]
+        for j in range(Y.shape[1]):
+            out[i, len(columns) + j] = Y[row, j]
+        for j in range(out.shape[1]):
+            out[i, j] = ((out[i, j] - origin[j]) - offset[j]) * factor[j]
+
+
+@tight
+def _centre(X: Matrix, Y: Matrix, rows: Index, weights: Vector, Z: OutMatrix, figures: OutMatrix) -> float:
+    """Fill Z with the centred rows of [X Y], each times the root of its weight, and return their total weight.
+
+    The rows of `figures` get each column's origin, offset, least value, greatest value and sum of squares.
+    """
     n, width = Z.shape
     p = X.shape[1]
-    origin, offset, squares = np.zeros(width), np.zeros(width), np.zeros(width)
-    low, high = np.full(width, np.inf), np.full(width, -np.inf)
+    origin = figures[0]
+    offset = figures[1]
+    low = figures[2]
+    high = figures[3]
+    squares = figures[4]
+    figures[:] = 0
+    low[:] = np.inf
+    high[:] = -np.inf
+    total = 0.0
     for i in range(n):
         row = rows[i]
+        weight = weights[row] if len(weights) else 1.0
+        total += weight
         for j in range(p):
             Z[i, j] = X[row, j]
         for j in range(Y.shape[1]):
             Z[i, p + j] = Y[row, j]
         for j in range(width):
             value = Z[i, j]
-            origin[j] += value
+            origin[j] += weight * value
             low[j] = value if value < low[j] else low[j]
             high[j] = value if value > high[j] else high[j]
-    origin /= n
+    for j in range(width):
+        origin[j] /= total
     for i in range(n):
+        weight = weights[rows[i]] if len(weights) else 1.0
         for j in range(width):
-            offset[j] += Z[i, j] - origin[j]
-    offset /= n
+            offset[j] += weight * (Z[i, j] - origin[j])
+    for j in range(width):
+        offset[j] /= total
     for i in range(n):
+        root = np.sqrt(weights[rows[i]]) if len(weights) else 1.0
         for j in range(width):
-            Z[i, j] = value = (Z[i, j] - origin[j]) - offset[j]
+            value = ((Z[i, j] - origin[j]) - offset[j]) * root
+            Z[i, j] = value
             squares[j] += value * value
-    return origin, offset, low, high, squares
+    return total

@@ -1,61 +1,121 @@
-"""The L1-penalised quadratic at the heart of both lassos:
+"""The penalised quadratic at the heart of the lasso, the elastic net and every penalised likelihood:
 
-    minimise  ½ βᵀGβ − cᵀβ + Σ λⱼ|βⱼ|.
+    minimise  ½ βᵀGβ − cᵀβ + Σ (l1·|βⱼ| + ½ l2·βⱼ²), summed over the penalised j.
 
 Coordinate descent finds which coefficients are not zero. It crawls on correlated columns, so between sweeps
-we solve for those exactly, with a Cholesky factor that is updated as they come and go.
+we solve for those exactly, with a Cholesky factor that is updated as they come and go. A new G or l2 spoils the
+factor. Then we only sweep, until that has cost as much as a new factor would.
 """
+
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import Floats, Matrix, OutIndex, OutMatrix, OutVector, Vector, inlined, reordered, tight
+from statserve.numerics.arrays import Floats, OutIndex, OutMatrix, OutVector, Vector, reordered, tight
 from statserve.runtime.control import checkpoint
 
 DAMPING = 1e-13  # keeps the factor finite when columns are dependent; the next step removes its effect
+SLOPE_ROUNDING = 1e-15
+TURNS = 8  # of sweeping and settling, between checkpoints
+MOST_CALLS = 200
+COLUMNS_A_SWEEP = 16  # a new factor of k columns costs about k / this many sweeps
+LAPACK_COLUMNS = 128  # a larger factor is quicker made by LAPACK than column by column
+
+OPTIMAL, UNFINISHED, NEEDS_FACTOR = range(3)
+SIZE, SWEEPS = range(2)
+
+
+class NotConverged(InvalidInput):
+    def __init__(self, detail: str) -> None:
+        super().__init__("not_converged", detail)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return NotConverged, (self.detail,)
+
+
+class State(NamedTuple):
+    """What the kernels keep between calls. G and R may have room to spare, beyond β's length."""
+
+    G: OutMatrix
+    penalised: OutVector  # 1 or 0
+    beta: OutVector
+    seen: OutVector  # the β at which `product` was found
+    product: OutVector  # Gβ
+    roots: OutVector  # √diag(G)
+    slope: OutVector
+    spare: OutVector
+    R: OutMatrix  # the factor of G + l2 on the support
+    support: OutIndex
+    counters: OutIndex  # the factor's SIZE, and the SWEEPS made since it was spoilt
+    factored_l2: OutVector  # one number
 
 
 class Quadratic:
     """Holds the solution and its factor between calls, so that each starts from the last."""
 
-    def __init__(self, G: Floats) -> None:
-        self.G = np.ascontiguousarray(G)
-        self.beta = np.zeros(len(G))
-        self._R = np.empty_like(self.G)
-        self._size = 0
-        self._support = np.empty(len(G), dtype=np.int64)
-        self._known = self._nothing_known()
+    def __init__(self, G: Floats, penalised: Floats | None = None) -> None:
+        size = len(G)
+        G = np.ascontiguousarray(G)
+        self._start(G, np.empty_like(G), np.ones(size) if penalised is None else penalised)
+
+    def _start(self, G: Floats, R: Floats, penalised: Floats) -> None:
+        size = len(penalised)
+        beta, seen, product, slope, spare = np.zeros((5, size))
+        roots = np.sqrt(G.diagonal()[:size])
+        support = np.empty(size, dtype=np.int64)
+        counters = np.zeros(2, dtype=np.int64)
+        self.state = State(G, penalised, beta, seen, product, roots, slope, spare, R, support, counters, np.zeros(1))
 
     def widen(self, rows: Floats) -> None:
-        """Give G these further rows, and so columns. G and the factor keep room to spare, beyond β's length."""
-        (added, size), old, k = rows.shape, len(self.beta), self._size
-        if size > len(self.G):
+        """Give G these further rows, and so columns, which are penalised."""
+        old = self.state
+        added, size = rows.shape
+        before = size - added
+        k = old.counters[SIZE]
+        G = old.G
+        R = old.R
+        if size > len(G):
             G, R = np.empty((2, 3 * size // 2, 3 * size // 2))
-            G[:old, :old], R[:k, :k] = self.G[:old, :old], self._R[:k, :k]
-            self.G, self._R = G, R
-        self.G[old:size, :size], self.G[:old, old:size] = rows, rows[:, :old].T
-        self.beta, self._support = np.pad(self.beta, (0, added)), np.pad(self._support, (0, added))
-        self._known = self._nothing_known()
+            G[:before, :before] = old.G[:before, :before]
+            R[:k, :k] = old.R[:k, :k]
+        G[before:size, :size] = rows
+        G[:before, before:size] = rows[:, :before].T
+        self._start(G, R, np.concatenate([old.penalised, np.ones(added)]))
+        self.state.beta[:before] = old.beta
+        self.state.support[:k] = old.support[:k]
+        self.state.counters[:] = old.counters
+        self.state.factored_l2[:] = old.factored_l2
 
-    def _nothing_known(self) -> Floats:
-        """The β last seen, Gβ there, √diag(G), and two rows of working space."""
-        known = np.zeros((5, len(self.beta)))
-        known[2] = np.sqrt(self.G.diagonal()[: len(self.beta)])
-        return known
-
-    def minimise(self, c: Floats, penalties: Floats, tolerance: Floats) -> Floats:
+    def minimise(self, c: Floats, l1: float, l2: float, tolerance: Floats) -> Floats:
         """A β whose optimality conditions hold within `tolerance`, coordinate by coordinate."""
-        for _ in range(200):
+        for _ in range(MOST_CALLS):
             checkpoint()
-            state = (self.beta, self._known, self._R, self._support, self._size)
-            self._size, optimal = _descend(self.G, c, penalties, tolerance, *state)
-            if optimal:
-                return self.beta.copy()
-        raise InvalidInput(
-            "not_converged",
-            "The lasso did not meet its optimality conditions: the columns are too nearly dependent for so small a"
-            " penalty. Raise lambda, or remove redundant columns.",
+            outcome = descend(self.state, c, l1, l2, tolerance)
+            if outcome == OPTIMAL:
+                return self.state.beta.copy()
+            if outcome == NEEDS_FACTOR:
+                self.refactor()
+        raise NotConverged(
+            "The fit did not meet its optimality conditions: the columns are too nearly dependent for so small a"
+            " penalty. Raise lambda, or remove redundant columns."
         )
+
+    def refactor(self) -> None:
+        state = self.state
+        support = np.flatnonzero(state.beta)
+        block = state.G.take(support, axis=0).take(support, axis=1)
+        diagonal = block.diagonal() + state.factored_l2 * state.penalised[support]
+        np.fill_diagonal(block, diagonal * (1 + DAMPING))
+        # Should this fail, one column is enough for the kernel to go on from.
+        R = np.sqrt(block[:1, :1])
+        with suppress(np.linalg.LinAlgError):
+            R = np.linalg.cholesky(block, upper=True)
+        k = len(R)
+        state.R[:k, :k] = R
+        state.support[:k] = support[:k]
+        state.counters[SIZE] = k
 
 
 @reordered
@@ -72,8 +132,8 @@ def _subtract(target: Floats, factor: float, source: Floats) -> None:
         target[i] -= factor * source[i]
 
 
-@inlined
-def _forward(R: Floats, x: Floats) -> None:
+@tight
+def _forward(R: OutMatrix, x: OutVector) -> None:
     """x ← R⁻ᵀx."""
     k = len(x)
     for i in range(k):
@@ -82,109 +142,173 @@ def _forward(R: Floats, x: Floats) -> None:
 
 
 @tight
-def _remove(R: OutMatrix, support: OutIndex, k: int, position: int) -> None:
+def _remove(state: State, position: int) -> None:
     """Take one column out of the factor, and restore its triangle by Givens rotations."""
+    R = state.R
+    k = state.counters[SIZE]
     for i in range(k):
         row = R[i, max(position, i - 1) : k]
         for j in range(len(row) - 1):
             row[j] = row[j + 1]
     for i in range(position, k - 1):
-        support[i] = support[i + 1]
-        upper, lower = R[i, i : k - 1], R[i + 1, i : k - 1]
+        state.support[i] = state.support[i + 1]
+        upper = R[i, i : k - 1]
+        lower = R[i + 1, i : k - 1]
         length = np.hypot(upper[0], lower[0])
-        cos, sin = upper[0] / length, lower[0] / length
+        cos = upper[0] / length
+        sin = lower[0] / length
         for j in range(len(upper)):
-            upper[j], lower[j] = cos * upper[j] + sin * lower[j], cos * lower[j] - sin * upper[j]
+            rotated = cos * upper[j] + sin * lower[j]
+            lower[j] = cos * lower[j] - sin * upper[j]
+            upper[j] = rotated
+    state.counters[SIZE] = k - 1
 
 
 @tight
-def _match(G: Matrix, beta: Vector, R: OutMatrix, support: OutIndex, k: int, held: OutVector, column: OutVector) -> int:
-    """Bring the factor into line with the coefficients that are not zero, and return their number."""
-    held[:] = 0
-    for position in range(k - 1, -1, -1):
-        held[support[position]] = 1
-        if beta[support[position]] == 0:
-            _remove(R, support, k, position)
-            k -= 1
+def _match(state: State, l2: float) -> None:
+    """Bring the factor into line with the coefficients that are not zero. This overwrites `seen`."""
+    beta = state.beta
+    is_held = state.seen
+    is_held[:] = 0
+    for position in range(state.counters[SIZE] - 1, -1, -1):
+        is_held[state.support[position]] = 1
+        if beta[state.support[position]] == 0:
+            _remove(state, position)
     for j in range(len(beta)):
-        if beta[j] != 0 and not held[j]:
-            for i in range(k):
-                column[i] = G[j, support[i]]
-            _forward(R, column[:k])
-            for i in range(k):
-                R[i, k] = column[i]
-            R[k, k] = np.sqrt(max(G[j, j] - _dot(column[:k], column[:k]), 0.0) + DAMPING * G[j, j])
-            support[k] = j
-            k += 1
-    return k
+        if beta[j] == 0 or is_held[j]:
+            continue
+        k = state.counters[SIZE]
+        column = state.spare[:k]
+        for i in range(k):
+            column[i] = state.G[j, state.support[i]]
+        _forward(state.R, column)
+        for i in range(k):
+            state.R[i, k] = column[i]
+        diagonal = state.G[j, j] + l2 * state.penalised[j]
+        state.R[k, k] = np.sqrt(max(diagonal - _dot(column, column), 0.0) + DAMPING * diagonal)
+        state.support[k] = j
+        state.counters[SIZE] = k + 1
+    state.seen[:] = np.nan
 
 
 @tight
-def _settle(
-    gap: OutVector, penalties: Vector, beta: OutVector, R: OutMatrix, support: OutIndex, k: int, step: OutVector
-) -> int:
+def _settle(state: State, l1: float) -> None:
     """Close the gap in the conditions for the present signs, dropping each coefficient that reaches 0 on the way."""
+    beta = state.beta
+    gap = state.slope
+    support = state.support
+    R = state.R
     while True:
+        k = state.counters[SIZE]
+        step = state.spare[:k]
         for i in range(k):
             step[i] = gap[support[i]]
-        _forward(R, step[:k])
-        share, blocking = 1.0, -1
+        _forward(R, step)
+        share = 1.0
+        blocking = -1
         for i in range(k - 1, -1, -1):
-            step[i] = (step[i] - _dot(R[i, i + 1 : k], step[i + 1 : k])) / R[i, i]
+            step[i] = (step[i] - _dot(R[i, i + 1 : k], step[i + 1 :])) / R[i, i]
             j = support[i]
-            if penalties[j] > 0 and beta[j] * step[i] <= 0 and abs(beta[j]) < share * abs(step[i]):
-                share, blocking = abs(beta[j] / step[i]), i
+            has_kink = l1 * state.penalised[j] > 0
+            if has_kink and beta[j] * step[i] <= 0 and abs(beta[j]) < share * abs(step[i]):
+                share = abs(beta[j] / step[i])
+                blocking = i
         for i in range(k):
             beta[support[i]] += share * step[i]
             gap[support[i]] *= 1 - share
         if blocking < 0:
-            return k
+            return
         beta[support[blocking]] = 0.0
-        _remove(R, support, k, blocking)
-        k -= 1
+        _remove(state, blocking)
 
 
 @tight
-def _descend(
-    G: Matrix,
-    c: Vector,
-    penalties: Vector,
-    tolerance: Vector,
-    beta: OutVector,
-    known: OutMatrix,
-    R: OutMatrix,
-    support: OutIndex,
-    k: int,
-) -> tuple[int, bool]:
-    """A few rounds of sweeping and settling. Returns the factor's size, and whether β is optimal."""
-    seen, product, roots, slope, spare = known[0], known[1], known[2], known[3], known[4]
-    for turn in range(8):
-        moved, magnitude = False, 0.0
+def update_product(state: State) -> None:
+    """Make `product` Gβ, unless it is."""
+    beta = state.beta
+    moved = False
+    for j in range(len(beta)):
+        moved |= beta[j] != state.seen[j]
+        state.seen[j] = beta[j]
+    if moved:
+        state.product[:] = 0
+        for j in range(len(beta)):
+            if beta[j] != 0:
+                _subtract(state.product, -beta[j], state.G[j])
+
+
+@tight
+def _sweep(state: State, c: Vector, l1: float, l2: float, tolerance: Vector) -> bool:
+    """One round of coordinate descent, which keeps `product` up to date. Returns whether β was already optimal."""
+    beta = state.beta
+    optimal = True
+    for j in range(len(beta)):
+        curvature = state.G[j, j] + l2 * state.penalised[j]
+        correlation = c[j] - state.product[j] + state.G[j, j] * beta[j]
+        target = np.sign(correlation) * max(abs(correlation) - l1 * state.penalised[j], 0.0) / curvature
+        leaves = target == 0 and beta[j] != 0
+        if leaves or abs(target - beta[j]) * curvature > tolerance[j]:
+            optimal = False
+            _subtract(state.product, beta[j] - target, state.G[j])
+            beta[j] = target
+            state.seen[j] = target
+    return optimal
+
+
+@tight
+def _turn(state: State, c: Vector, l1: float, l2: float, tolerance: Vector, turn: int) -> bool:
+    """Let in the coefficients that should not be 0, and settle. Returns whether β was already optimal."""
+    beta = state.beta
+    slope = state.slope
+    penalised = state.penalised
+    allowance = state.spare
+    update_product(state)
+    magnitude = 0.0
+    for j in range(len(c)):
+        magnitude += abs(beta[j]) * state.roots[j]
+    optimal = True
+    for j in range(len(c)):
+        slope[j] = c[j] - state.product[j] - l2 * penalised[j] * beta[j]
+        allowance[j] = tolerance[j] + SLOPE_ROUNDING * magnitude * state.roots[j]
+        optimal &= beta[j] == 0 or abs(slope[j] - l1 * penalised[j] * np.sign(beta[j])) <= allowance[j]
+    # After a change of penalty, settle first: a sweep from the old solution would bring in much that must leave.
+    for j in range(len(c) if optimal or turn else 0):
+        excess = abs(slope[j]) - l1 * penalised[j]
+        curvature = state.G[j, j] + l2 * penalised[j]
+        if beta[j] == 0 and excess > allowance[j] and curvature > 0:
+            optimal = False
+            beta[j] = np.sign(slope[j]) * excess / curvature
+            _subtract(slope, beta[j], state.G[j])
+            slope[j] -= l2 * penalised[j] * beta[j]
+    if not optimal:
         for j in range(len(c)):
-            moved |= beta[j] != seen[j]
-            magnitude += abs(beta[j]) * roots[j]
-            seen[j] = beta[j]
-        if moved:
-            product[:] = 0
-            for j in range(len(c)):
-                if beta[j] != 0:
-                    _subtract(product, -beta[j], G[j])
-        for j in range(len(c)):
-            slope[j] = c[j] - product[j]
-        optimal = True
-        for j in range(len(c)):
-            spare[j] = tolerance[j] + 1e-15 * magnitude * roots[j]  # allows for the slope's own rounding error
-            optimal &= beta[j] == 0 or abs(slope[j] - penalties[j] * np.sign(beta[j])) <= spare[j]
-        # After a change of penalty, settle first: a sweep from the old solution would bring in much that must leave.
-        for j in range(len(c) if optimal or turn else 0):
-            if beta[j] == 0 and abs(slope[j]) - penalties[j] > spare[j] and roots[j] > 0:
-                optimal = False
-                beta[j] = (slope[j] - penalties[j] * np.sign(slope[j])) / G[j, j]
-                _subtract(slope, beta[j], G[j])
-        if optimal:
-            return k, True
-        for j in range(len(c)):
-            slope[j] -= penalties[j] * np.sign(beta[j])
-        k = _settle(slope, penalties, beta, R, support, _match(G, beta, R, support, k, seen, spare), spare)
-        seen[:] = np.nan
-    return k, False
+            slope[j] -= l1 * penalised[j] * np.sign(beta[j])
+        _match(state, l2)
+        _settle(state, l1)
+    return optimal
+
+
+@tight
+def descend(state: State, c: Vector, l1: float, l2: float, tolerance: Vector) -> int:
+    """Work for a while. Returns OPTIMAL, UNFINISHED, or NEEDS_FACTOR to have `Quadratic.refactor` called first."""
+    counters = state.counters
+    if state.factored_l2[0] != l2:
+        state.factored_l2[0] = l2
+        counters[:] = 0
+    if counters[SIZE] == 0:
+        update_product(state)
+        while True:
+            k = 0
+            for coefficient in state.beta:
+                k += coefficient != 0
+            if counters[SWEEPS] >= k // COLUMNS_A_SWEEP + (l2 > 0):
+                break
+            counters[SWEEPS] += 1
+            if _sweep(state, c, l1, l2, tolerance):
+                return OPTIMAL
+        if k > LAPACK_COLUMNS:
+            return NEEDS_FACTOR
+    for turn in range(TURNS):
+        if _turn(state, c, l1, l2, tolerance, turn):
+            return OPTIMAL
+    return UNFINISHED

@@ -1,65 +1,78 @@
-"""Ridge regression for every penalty from one decomposition."""
-
-from dataclasses import dataclass
+"""Ridge regression: minimise ½‖y − Zβ‖² + ½λ‖β‖², with weighted rows."""
 
 import numpy as np
 
 from statserve.numerics.arrays import Floats
-from statserve.numerics.linear.data import GRAM_CONDITION, Standardized
-from statserve.numerics.linear.least_squares import COMPUTED_ROUNDING, factor, rounding
+from statserve.numerics.linear.data import Fits
+from statserve.numerics.linear.decompositions import Decomposed
+from statserve.runtime.control import checkpoint
+
+MANY_COLUMNS = 1000  # beyond this, one decomposition costs more than a few iterative solutions on codes
+FEW_PENALTIES = 10
+TOLERANCE = 1e-12  # on the normal equations, relative to ‖zⱼ‖‖y‖
+MOST_ITERATIONS = 300
 
 
-@dataclass(frozen=True)
-class SVD:
-    """Z = U diag(d) Vᵀ, with the singular values d > 0 descending, and UᵀY."""
+class RidgeSolver:
+    def __init__(self, Z: Decomposed) -> None:
+        self._Z = Z
 
-    d: Floats
-    V: Floats
-    Uty: Floats
-
-    def path(self, penalties: Floats) -> Floats:
-        """Coefficients (grid × q × outputs) that minimise ‖Y − ZB‖² + λ‖B‖²: V diag(d / (d² + λ)) UᵀY."""
-        gains = self.d / (self.d**2 + penalties[:, np.newaxis])
-        return np.stack([gains * column @ self.V.T for column in self.Uty.T], axis=2)
-
-    def shrinkage(self, penalty: float) -> Floats:
-        """d² / (d² + λ); their sum is the degrees of freedom."""
-        return self.d**2 / (self.d**2 + penalty)
-
-
-def spectrum(scaled: Standardized) -> SVD:
-    """By the eigenvectors of ZᵀZ or ZZᵀ, whichever is smaller; by the SVD where those would lose digits."""
-    q, tall = scaled.q, scaled.data.tall
-    if not q:
-        return SVD(np.empty(0), np.empty((0, 0)), np.empty((0, scaled.data.Y.shape[1])))
-    if tall:
-        d2, V = np.linalg.eigh(scaled.gram[:q, :q])
-        # Indicators of every level always have a null direction, so it pays to confirm one cheaply.
-        strong = d2 > d2[-1] / GRAM_CONDITION
-        if _null(scaled, V[:, ~strong]):
-            d, V = np.sqrt(d2[strong][::-1]), V[:, strong][:, ::-1]
-            return SVD(d, V, V.T @ scaled.gram[:q, q:] / d[:, np.newaxis])
-    Z, Y = scaled.root
-    if not tall:
-        d2, U = np.linalg.eigh(Z @ Z.T)
-        d2, U = d2[int(scaled.intercept) :][::-1], U[:, int(scaled.intercept) :][:, ::-1]
-        if d2[-1] > d2[0] / GRAM_CONDITION:
-            return SVD(np.sqrt(d2), Z.T @ U / np.sqrt(d2), U.T @ Y)
-    # With the longest columns first, the small singular values of unscaled columns keep their digits.
-    order = np.argsort(-scaled.norms[:q], kind="stable")
-    U, d, Vt = np.linalg.svd(Z[:, order], full_matrices=False)
-    rank = min(len(factor(scaled).kept), np.count_nonzero(d))
-    return SVD(d[:rank], Vt[:rank, np.argsort(order)].T, U[:, :rank].T @ Y)
+    def solve_path(self, penalties: Floats, exact_at: float | None = None) -> Fits:
+        """β(λ) = V diag(d / (d² + λ)) Uᵀy, so one decomposition serves every λ."""
+        Z = self._Z
+        intercepts = np.tile(Z.y_centre, (len(penalties), 1))
+        if avoids_svd(Z) and len(penalties) <= FEW_PENALTIES:
+            B = _by_conjugate_gradients(Z, penalties)
+            if B is not None:
+                return Fits(intercepts, B[:, :, np.newaxis])
+        svd = Z.svd
+        gains = svd.d / (svd.d**2 + penalties[:, np.newaxis])
+        return Fits(intercepts, (gains * svd.Uty[:, 0] @ svd.V.T)[:, :, np.newaxis])
 
 
-def _null(scaled: Standardized, directions: Floats) -> bool:
-    """Whether the rows themselves show Z·direction to be rounding error, for every direction."""
-    if not directions.size:
-        return True
-    norms = scaled.norms[: scaled.q]
-    if norms.max() > 1e3 * norms.min():
-        return False
-    data = scaled.data
-    intercepts, coefficients = scaled.in_units(directions[np.newaxis], np.zeros(directions.shape[1]))
-    lengths = np.linalg.norm((data.X @ coefficients[0])[data.rows] + intercepts, axis=0)
-    return bool((lengths <= rounding(scaled) @ np.abs(directions) + COMPUTED_ROUNDING * norms.max()).all())
+def avoids_svd(Z: Decomposed) -> bool:
+    """Whether Z is so wide, and so much of it is codes, that its SVD is not made unless it must be."""
+    return "svd" not in vars(Z) and Z.q > MANY_COLUMNS and 4 * len(Z.data.X.numbers.columns) < Z.q
+
+
+def _by_conjugate_gradients(Z: Decomposed, penalties: Floats) -> Floats | None:
+    """Solve (ZᵀWZ + λ)β = ZᵀWy by passes over the rows. None if the columns are too correlated for that."""
+    data = Z.data
+    factored = Z.factored()
+    numbers = factored.matrix.numbers
+    weights = None if data.weights is None else data.weights[data.rows]
+    no_values = np.empty((data.n, 0))
+
+    def correlations(values: Floats) -> Floats:
+        """ZᵀW·values."""
+        weighted = values if weights is None else weights * values
+        sums = np.zeros((Z.q, 1))
+        factored.matrix.categories.add_sums(weighted, no_values, sums)
+        sums[numbers.columns, 0] = weighted @ numbers.values
+        return np.asarray(sums[:, 0] * factored.factors - factored.means * weighted.sum())
+
+    def times(beta: Floats) -> Floats:
+        fitted = factored.matrix @ (beta * factored.factors)
+        fitted -= factored.means @ beta
+        return fitted
+
+    norms = Z.norms[: Z.q]
+    tolerance = TOLERANCE * norms * Z.norms[-1]
+    Zty = correlations(data.Y[data.rows, 0] - Z.y_centre[0])
+    B = np.zeros((len(penalties), Z.q))
+    for beta, penalty in zip(B, penalties, strict=True):
+        residual = Zty.copy()
+        direction = residual.copy()
+        for _ in range(MOST_ITERATIONS):
+            checkpoint()
+            if (np.abs(residual) <= tolerance).all():
+                break
+            curved = correlations(times(direction)) + penalty * direction
+            squares = residual @ residual
+            length = squares / (direction @ curved)
+            beta += length * direction
+            residual -= length * curved
+            direction = residual + (residual @ residual) / squares * direction
+        else:
+            return None
+    return B

@@ -1,22 +1,48 @@
 """Subset selection: forward, backward, and exact by branch and bound."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from statserve.numerics.arrays import Floats, Ints, OutCube, OutIndex, OutIndexMatrix, OutMatrix, OutVector, kernel
-from statserve.numerics.linear.data import Standardized
-from statserve.numerics.linear.least_squares import factor, rounding, solve
+from statserve.numerics.arrays import (
+    Floats,
+    Ints,
+    OutCube,
+    OutIndex,
+    OutIndexMatrix,
+    OutMatrix,
+    OutVector,
+    kernel,
+    tight,
+)
+from statserve.numerics.linear.decompositions import Decomposed, solve
 from statserve.runtime.control import checkpoint
 
 DEPENDENT = 1e-11  # the share of a column's sum of squares below which the search takes it for redundant
 TIE = 1 + 1e-12  # among columns that are equal but for rounding, the earliest wins
+ROUNDING_MARGIN = 100  # what is left of a usable column is this many times its rounding error
+MOST_BOUNDED = 64  # candidates; with more, a bound costs more than it saves
+STEPS_A_CALL = 20_000_000  # between checkpoints
 
 
-def forward(scaled: Standardized, most: int) -> Ints:
+class _Stack(NamedTuple):
+    """The nodes on the way to the present one. The node at each depth has that many columns chosen."""
+
+    G: OutCube  # the cross products of its candidates, once the chosen are projected out
+    C: OutCube  # and theirs with Y
+    ids: OutIndexMatrix  # the candidates' columns
+    counts: OutIndex  # how many candidates there are
+    cursors: OutIndex  # which one is being tried
+    explained: OutVector  # the sum of squares that the chosen explain
+    bounds: OutMatrix  # and would, with all candidates from each one on
+
+
+def forward(Z: Decomposed, most: int) -> Ints:
     """Up to `most` columns of Z, each being the one that lowers the RSS most, given those before it."""
-    A, Y = (part.copy() for part in scaled.root)
-    floor = (100 * rounding(scaled)) ** 2
+    A, Y = (part.copy() for part in Z.reduced)
+    floor = (ROUNDING_MARGIN * Z.rounding) ** 2
     order: list[int] = []
-    for _ in range(min(most, scaled.q, scaled.data.n - 1)):
+    for _ in range(min(most, Z.q, Z.data.n - 1)):
         checkpoint()
         squares = np.einsum("ij,ij->j", A, A)
         usable = squares > floor
@@ -30,11 +56,12 @@ def forward(scaled: Standardized, most: int) -> Ints:
     return np.array(order, dtype=np.int64)
 
 
-def backward(scaled: Standardized) -> Ints:
+def backward(Z: Decomposed) -> Ints:
     """Z's independent columns, ordered so that dropping the last always raises the RSS least."""
-    found = factor(scaled)
-    inverse, Y = solve(found.R, np.eye(len(found.R))), found.Qty
-    columns, dropped = list(found.kept), []
+    inverse = Z.qr.inverse[Z.qr.kept]
+    Y = Z.qr.Qty
+    columns = list(Z.qr.kept)
+    dropped = []
     while columns:
         checkpoint()
         # The coefficients are inverse·Y, and their unscaled covariance is inverse·inverseᵀ.
@@ -47,44 +74,51 @@ def backward(scaled: Standardized) -> Ints:
     return np.array(dropped[::-1], dtype=np.int64)
 
 
-def nested_fits(scaled: Standardized, order: Ints, sizes: Ints) -> Floats:
+def nested_fits(Z: Decomposed, order: Ints, sizes: Ints) -> Floats:
     """Least-squares coefficients (sizes × q × outputs) on the first columns of `order`, from one QR."""
-    A, Y = scaled.root
+    A, Y = Z.reduced
     Q, R = np.linalg.qr(A[:, order])
     used = np.arange(len(order))[:, np.newaxis, np.newaxis] < sizes[:, np.newaxis]
     targets = used * (Q.T @ Y)[:, np.newaxis]
-    B = np.zeros((len(sizes), scaled.q, Y.shape[1]))
+    B = np.zeros((len(sizes), Z.q, Y.shape[1]))
     B[:, order] = solve(R, targets.reshape(len(order), len(sizes) * Y.shape[1])).reshape(targets.shape).swapaxes(0, 1)
     return B
 
 
-def best(scaled: Standardized, sizes: Ints) -> list[Ints]:
+def best(Z: Decomposed, sizes: Ints) -> list[Ints]:
     """For each size, the columns of Z with the least RSS. A size beyond Z's rank gets as many as are independent."""
-    greedy = forward(scaled, int(sizes.max()))
+    greedy = forward(Z, int(sizes.max()))
     most = len(greedy)
     sizes = np.minimum(sizes, most)
     winners = np.tile(greedy, (most + 1, 1))
     if most > 1:
-        A, Y = scaled.root
-        A = A / scaled.norms[: scaled.q]
+        A, Y = Z.reduced
+        A = A / Z.norms[: Z.q]
         gains = ((np.linalg.qr(A[:, greedy])[0].T @ Y) ** 2).sum(axis=1)
         records = np.full(most + 1, np.inf)  # no subset can beat the record of a size that nobody asked for
         records[sizes] = np.concatenate([[0], gains.cumsum()])[sizes]
-        q = scaled.q
+        q = Z.q
         order = np.argsort(-((A.T @ Y) ** 2).sum(axis=1), kind="stable")
         A = A[:, order]
-        G, C = np.empty((most - 1, q, q)), np.empty((most, q, Y.shape[1]))
-        G[0], C[0] = A.T @ A, A.T @ Y
-        ids, bounds = np.tile(order, (most, 1)), np.full((most, q), np.inf)
-        counts, cursors = np.full(most, q), np.full(most, -1)
-        explained, depth = np.zeros(most), 0
+        stack = _Stack(
+            G=np.empty((most - 1, q, q)),
+            C=np.empty((most, q, Y.shape[1])),
+            ids=np.tile(order, (most, 1)),
+            counts=np.full(most, q),
+            cursors=np.full(most, -1),
+            explained=np.zeros(most),
+            bounds=np.full((most, q), np.inf),
+        )
+        stack.G[0] = A.T @ A
+        stack.C[0] = A.T @ Y
+        depth = 0
         while depth >= 0:
             checkpoint()
-            depth = _search(G, C, ids, counts, cursors, explained, bounds, records, winners, depth)
+            depth = _search(stack, records, winners, depth)
     return [winners[size, :size] for size in sizes]
 
 
-@kernel
+@tight
 def _bound(G: OutMatrix, C: OutMatrix, count: int, explained: float, bounds: OutVector, work: OutMatrix) -> None:
     """bounds[i] ← the sum of squares explained with all candidates from i on, by elimination from the last."""
     m = C.shape[1]
@@ -107,36 +141,35 @@ def _bound(G: OutMatrix, C: OutMatrix, count: int, explained: float, bounds: Out
 
 @kernel
 def _search(
-    G: OutCube,
-    C: OutCube,
-    ids: OutIndexMatrix,
-    counts: OutIndex,
-    cursors: OutIndex,
-    explained: OutVector,
-    bounds: OutMatrix,
+    stack: _Stack,
     records: OutVector,
     winners: OutIndexMatrix,
     depth: int,
 ) -> int:
     """Go on with the depth-first search for a while; return the depth reached, or −1 at the end.
 
-    The node at each depth has that many columns chosen. G and C are the cross products of its candidates with
-    each other and with Y, once the chosen are projected out. Child i adds candidate i and may use only later
-    ones, so it is skipped when all of those together (`bounds`) beat no record of a size that it could reach.
+    Child i adds candidate i and may use only later ones, so it is skipped when all of those together beat no record
+    of a size that it could reach.
     """
-    q, m, most = G.shape[1], C.shape[2], len(records) - 1
-    gains, order, work = np.empty(q), np.empty(q, dtype=np.int64), np.empty((64, 64 + m))
+    G, C, ids, counts, cursors, explained, bounds = stack
+    q, m = C.shape[1:]
+    most = len(records) - 1
+    gains = np.empty(q)
+    order = np.empty(q, dtype=np.int64)
+    work = np.empty((MOST_BOUNDED, MOST_BOUNDED + m))
     effort = 0
-    while depth >= 0 and effort < 20_000_000:
+    while depth >= 0 and effort < STEPS_A_CALL:
         cursors[depth] += 1
-        i, count = cursors[depth], counts[depth]
+        i = cursors[depth]
+        count = counts[depth]
         reach = min(most, depth + count - i) if i < count - 1 else 0
         while reach > depth + 1 and records[reach] * TIE >= bounds[depth, i]:
             reach -= 1
         if reach <= depth + 1:
             depth -= 1
             continue
-        pivot, child = G[depth, i, i], depth + 1
+        pivot = G[depth, i, i]
+        child = depth + 1
         if pivot <= DEPENDENT:
             continue
         explained[child] = explained[depth]
@@ -159,9 +192,11 @@ def _search(
             # The strongest go first, so that the later children lack them and have low bounds.
             place = kept
             while reach > child + 1 and place > 0 and gains[place - 1] < gain:
-                gains[place], order[place] = gains[place - 1], order[place - 1]
+                gains[place] = gains[place - 1]
+                order[place] = order[place - 1]
                 place -= 1
-            gains[place], order[place] = gain, j
+            gains[place] = gain
+            order[place] = j
             kept += 1
         effort += count
         if reach == child + 1:
@@ -169,13 +204,17 @@ def _search(
         for a in range(kept):
             j = order[a]
             ratio = G[depth, i, j] / pivot
-            ids[child, a], bounds[child, a] = ids[depth, j], bounds[depth, i]
+            ids[child, a] = ids[depth, j]
+            bounds[child, a] = bounds[depth, i]
             for k in range(m):
                 C[child, a, k] = C[depth, j, k] - ratio * C[depth, i, k]
             for b in range(a + 1):
-                G[child, a, b] = G[child, b, a] = G[depth, j, order[b]] - ratio * G[depth, i, order[b]]
+                G[child, a, b] = G[depth, j, order[b]] - ratio * G[depth, i, order[b]]
+                G[child, b, a] = G[child, a, b]
         if reach > child + 2 and kept <= len(work):
             _bound(G[child], C[child], kept, explained[child], bounds[child], work)
         effort += kept * kept
-        counts[child], cursors[child], depth = kept, -1, child
+        counts[child] = kept
+        cursors[child] = -1
+        depth = child
     return depth

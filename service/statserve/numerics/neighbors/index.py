@@ -1,196 +1,221 @@
-"""Exact nearest neighbours, and their votes for every k at once."""
-
-from typing import NamedTuple
+"""Training rows, ready to be searched for their exact nearest neighbours."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from statserve.numerics.arrays import Floats, Index, IndexMatrix, Ints, Matrix, OutCube, Vector, kernel, lazy
-from statserve.numerics.neighbors.search import TILE, search_tiles, search_tree, sort_finds
+from statserve.numerics.arrays import Floats, Ints, lazy
+from statserve.numerics.neighbors.search import FEW_FINDS, TILE, Finds, Screen, search_tiles, search_tree, sort_finds
 from statserve.numerics.neighbors.tree import LEAF, Tree, grow, home_leaves
+from statserve.numerics.neighbors.voting import TIE, Voters, vote
 from statserve.runtime.threads import blocks, parallel
 
-TIE = 1e-12  # distances this close, relatively, are equal
+# A tree can prune only where there are many more points than the 2ᵖ corners of a box. Otherwise we screen them all.
+POINTS_A_CORNER = 250
+FEWEST_SCREENED_POINTS = 512
+FEWEST_SCREENED_COLUMNS = 6
+FEWEST_SCREENED_QUERIES = 16
+FLOAT32_SAFE = 1e12  # a screened query that is further out could overflow
+CENTRE_SAMPLE = 101
+LEAST_EXTENT = 1e-150
 
-
-class _Rough(NamedTuple):
-    tiles: NDArray[np.float32]  # a point to a column, which BLAS multiplies without a copy
-    order: Ints
-    centre: Floats
-    factor: float
+# Queries are worth sorting by their place in a tree of this many leaves, if there are this many of them.
+SORTED_LEAVES = 32
+SORTED_QUERIES = 256
+# With 128 queries in under 60 columns, a tile's product is small enough for BLAS to skip its copying.
+NARROW_COLUMNS = 60
+NARROW_QUERIES = 128
+COSTLY_QUERIES = 256
+CHEAP_QUERIES = 1024
+BLOCK_FINDS = 2**18
+BLOCK_STEPS = 2**31
+BLOCK_ROWS = 2048
+WORTH_MERGING = 20  # one row in this many must be a copy
 
 
 class Neighbors:
-    """Training rows, ready to be searched. Differences in column j count `weights[j]` times.
+    """A difference in column j counts `scales[j]` times. y holds numbers, or with `n_classes` class indices.
 
-    y holds numbers, or with `n_classes` class indices. Equal rows are merged into one point with a count,
-    so that heavy ties cost no more than distinct rows.
+    Equal rows are merged into one point with a count, so that heavy ties cost no more than distinct rows.
+    A row's weight multiplies its vote, but it takes one of the k places like any other.
     """
 
-    def __init__(self, X: Floats, y: Floats, n_classes: int, weights: Floats, manhattan: bool) -> None:
-        self._weights, self._manhattan, self._outputs = weights, manhattan, max(n_classes, 1)
-        self._point_of_row, firsts = _merge(X, y if n_classes else None, weights)
-        self._points = X if len(firsts) == len(X) else X[firsts]
-        self._counts = np.bincount(self._point_of_row).astype(float)
-        self._totals = self._counts if n_classes else np.bincount(self._point_of_row, y).astype(float)
-        self._output = y[firsts].astype(np.int64) if n_classes else np.zeros(len(firsts), dtype=np.int64)
+    def __init__(
+        self, X: Floats, y: Floats, n_classes: int, scales: Floats, weights: Floats | None = None, *, manhattan: bool
+    ) -> None:
+        self._scales = scales
+        self._manhattan = manhattan
+        self._outputs = max(n_classes, 1)
+        self._weights = np.ones(len(y)) if weights is None else weights
+        self._totals = self._weights if n_classes else self._weights * y
+        self._point_of_row, first_rows = _merge(X, y if n_classes else None, scales)
+        self._points = X if len(first_rows) == len(X) else X[first_rows]
+        self._voters = Voters(
+            counts=np.bincount(self._point_of_row).astype(float),
+            weights=np.bincount(self._point_of_row, self._weights).astype(float),
+            totals=np.bincount(self._point_of_row, self._totals).astype(float),
+            outputs=y[first_rows].astype(np.int64) if n_classes else np.zeros(len(first_rows), dtype=np.int64),
+        )
 
     @lazy
     def tree(self) -> Tree:
-        return grow(self._points, self._weights)
+        return grow(self._points, self._scales)
 
-    @lazy
-    def _rough(self) -> _Rough:
-        n, p = self._points.shape
-        # Sorted rows would each be nearer than the last, and all be measured.
-        order = np.random.default_rng(0).permutation(n)
-        centre = np.median(self._points[order[:101]], axis=0)
-        extent = np.maximum(self._points.max(axis=0) - centre, centre - self._points.min(axis=0)) * self._weights
-        factor = 1 / max(float(extent.max()), 1e-150)
-        rough = np.zeros((-(-n // TILE) * TILE, p + 1), dtype=np.float32)
-        for block in blocks(n, 2048):
-            scaled = (self._points[order[block]] - centre) * (self._weights * factor)
-            rough[block, :p], rough[block, p] = scaled, np.einsum("ij,ij->i", scaled, scaled)
-        return _Rough(rough.reshape(-1, TILE, p + 1).swapaxes(1, 2).copy(), order, centre, factor)
-
-    def votes(self, queries: Floats, ks: Ints, by_distance: bool) -> tuple[Floats, Floats]:
+    def votes(self, queries: Floats, ks: Ints, *, by_distance: bool) -> tuple[Floats, Floats]:
         """For descending `ks`, the weighted mean of y or of its class indicators, and of the distances to them.
 
-        Both are queries × ks × outputs. Rows tied with the k-th share the remaining weight equally.
+        Both are queries × ks × outputs. Rows tied with the k-th share the remaining places equally.
         """
-        shape = (len(queries), len(ks), self._outputs)
-        means, reach = np.empty(shape), np.empty(shape)
         n, p = self._points.shape
-        # A tree can prune only where there are many more points than the 2ᵖ corners of a box.
-        tiled = not self._manhattan and 512 <= n < 250 * 2 ** min(p, 30) and p > 5 and len(queries) >= 16
-        order = np.arange(len(queries))
-        if tiled:
-            self._rough  # noqa: B018 - built once, before the threads need it
-        elif len(self.tree.leaves) > 32 and len(queries) > 256:
-            order = np.argsort(home_leaves(self.tree.low, self.tree.high, self._weights, queries))
+        tree_prunes = n >= POINTS_A_CORNER * 2**p or p < FEWEST_SCREENED_COLUMNS
+        is_large = n >= FEWEST_SCREENED_POINTS and len(queries) >= FEWEST_SCREENED_QUERIES
+        screen = self._screen if is_large and not tree_prunes and not self._manhattan else None
+        order = np.arange(len(queries)) if screen else self._by_leaf(queries)
+        means, reach = np.empty((2, len(queries), len(ks), self._outputs))
 
-        def vote(block: slice) -> None:
+        def of_block(block: slice) -> None:
             rows = order[block]
-            found, distances, counts = self._nearest(queries[rows], int(ks[0]), tiled)
-            _vote(
-                found, distances, counts, self._counts, self._totals, self._output, ks, by_distance, rows, means, reach
-            )
+            finds = self._nearest(queries[rows], int(ks[0]), self._scales[np.newaxis], screen)
+            vote(finds, self._voters, ks, by_distance, rows, means, reach)
 
-        # With 128 queries in under 60 columns, a tile's product is small enough for BLAS to skip its copying.
-        usual = 128 if tiled and p < 60 else 256 if tiled or (p > 6 and n > 2000) else 1024
-        size = min(usual, 2**18 // int(ks[0]), max(16, 2**31 // (n * p + 1)))
-        parallel(vote, blocks(len(queries), size))
+        parallel(of_block, self._blocks(len(queries), int(ks[0]), screened=screen is not None))
         return means, reach
 
-    def behind(self, query: Floats, k: int, by_distance: bool) -> tuple[Ints, Floats, Floats]:
-        """The rows behind one prediction, nearest first, with their distances and their weights, which sum to 1."""
-        (found,), (distances,), (count,) = self._nearest(query[np.newaxis], k, tiled=False)
+    def votes_of_the_others(self, ks: Ints, row_scales: Floats, *, by_distance: bool) -> tuple[Floats, Floats]:
+        """`votes` at each training row as if it had been left out, with its row of `row_scales` as the scales."""
+        point_of_row = self._point_of_row
+        n_points = len(self._points)
+        queries = self._points[point_of_row]
+        # After the points come their remainders: for each row, the other rows of its point.
+        left_out: tuple[int | Floats, ...] = (1, self._weights, self._totals, 0)
+        voters = Voters._make(
+            np.concatenate([figures, figures[point_of_row] - of_row])
+            for figures, of_row in zip(self._voters, left_out, strict=True)
+        )
+        order = self._by_leaf(queries)
+        means, reach = np.empty((2, len(queries), len(ks), self._outputs))
+
+        def of_block(block: slice) -> None:
+            rows = order[block]
+            finds = self._nearest(queries[rows], int(ks[0]) + 1, row_scales[rows])
+            places = np.argmax(finds.points == point_of_row[rows, np.newaxis], axis=1)
+            finds.points[np.arange(len(rows)), places] = n_points + rows
+            # An empty remainder changes places with the first find, which is also at distance 0, and is dropped.
+            alone = np.flatnonzero(voters.counts[n_points + rows] == 0)
+            finds.points[alone, places[alone]] = finds.points[alone, 0]
+            finds.points[alone, :-1] = finds.points[alone, 1:]
+            finds.powers[alone, :-1] = finds.powers[alone, 1:]
+            finds.counts[alone] -= 1
+            vote(finds, voters, ks, by_distance, rows, means, reach)
+
+        parallel(of_block, self._blocks(len(queries), int(ks[0]), screened=False))
+        return means, reach
+
+    def behind(self, query: Floats, k: int, *, by_distance: bool) -> tuple[Ints, Floats, Floats]:
+        """The rows behind one prediction, nearest first, with their distances and their shares, which sum to 1."""
+        finds = self._nearest(query[np.newaxis], k, self._scales[np.newaxis])
+        count = finds.counts[0]
         order, starts = self._members
-        members = [order[starts[point] : starts[point + 1]] for point in found[:count]]
-        rows, distances = np.concatenate(members), np.repeat(distances[:count], [len(each) for each in members])
-        nearer = distances < distances[k - 1] * (1 - TIE)
-        tied = ~nearer & (distances <= distances[k - 1] * (1 + TIE))
-        weights = nearer + tied * (k - nearer.sum()) / tied.sum()
+        members = [order[starts[point] : starts[point + 1]] for point in finds.points[0, :count]]
+        rows = np.concatenate(members)
+        distances = np.repeat(finds.powers[0, :count], [len(each) for each in members])
+        is_nearer = distances < distances[k - 1] * (1 - TIE)
+        is_tied = ~is_nearer & (distances <= distances[k - 1] * (1 + TIE))
+        shares = is_nearer + is_tied * (k - is_nearer.sum()) / is_tied.sum()
         if by_distance:
-            weights = weights / distances if distances[0] else (distances == 0) * 1.0
-        used = weights > 0
-        return rows[used], distances[used], weights[used] / weights.sum()
+            shares = shares / distances if distances[0] else (distances == 0) * 1.0
+        shares = shares * self._weights[rows]
+        is_used = shares > 0
+        return rows[is_used], distances[is_used], shares[is_used] / shares.sum()
 
     @lazy
     def _members(self) -> tuple[Ints, Ints]:
-        return np.argsort(self._point_of_row, kind="stable"), np.append(0, self._counts.cumsum()).astype(np.int64)
+        """The rows in order of their points, and where each point's start."""
+        starts = np.append(0, self._voters.counts.cumsum()).astype(np.int64)
+        return np.argsort(self._point_of_row, kind="stable"), starts
 
-    def _nearest(self, queries: Floats, k: int, tiled: bool, room: int = 0) -> tuple[Ints, Floats, Ints]:
-        k = min(k, len(self._points))
-        room = room or 4 * k + 32
-        found, powers = np.empty((len(queries), room), dtype=np.int64), np.empty((len(queries), room))
-        least, counts = np.full((len(queries), k + 1), np.inf), np.zeros(len(queries), dtype=np.int64)
-        least[:, k] = 0
-        if tiled:
-            rough = self._rough
-            scaled = (queries - rough.centre) * (self._weights * rough.factor)
-            tiled = np.abs(scaled).max() < 1e12  # beyond this, float32 could overflow
-        if tiled:
-            rough_queries = np.hstack([-2 * scaled, np.ones((len(scaled), 1))], dtype=np.float32)
-            lengths = np.einsum("ij,ij->i", scaled, scaled)
-            screen = (rough.tiles, rough.order, self._weights, queries, rough_queries, lengths, rough.factor**2)
-            search_tiles(self._points, *screen, least, found, powers, counts)
+    @lazy
+    def _screen(self) -> Screen:
+        points = self._points
+        n, p = points.shape
+        # Sorted rows would each be nearer than the last, and all be measured.
+        order = np.random.default_rng(0).permutation(n)
+        centre = np.median(points[order[:CENTRE_SAMPLE]], axis=0)
+        extents = np.maximum(points.max(axis=0) - centre, centre - points.min(axis=0)) * self._scales
+        factor = 1 / max(float(extents.max()), LEAST_EXTENT)
+        rough = np.zeros((-(-n // TILE) * TILE, p + 1), dtype=np.float32)
+        for block in blocks(n, BLOCK_ROWS):
+            scaled = (points.take(order[block], axis=0) - centre) * (self._scales * factor)
+            rough[block, :p] = scaled
+            rough[block, p] = np.einsum("ij,ij->i", scaled, scaled)
+        return Screen(rough.reshape(-1, TILE, p + 1).swapaxes(1, 2).copy(), order, centre, factor**2)
+
+    def _by_leaf(self, queries: Floats) -> Ints:
+        """An order in which each query finds its neighbours still in the cache."""
+        tree = self.tree
+        if len(tree.leaves) <= SORTED_LEAVES or len(queries) <= SORTED_QUERIES:
+            return np.arange(len(queries))
+        return np.argsort(home_leaves(tree.low, tree.high, self._scales, queries))
+
+    def _blocks(self, n_queries: int, k: int, *, screened: bool) -> list[slice]:
+        n, p = self._points.shape
+        if screened:
+            usual = NARROW_QUERIES if p < NARROW_COLUMNS else COSTLY_QUERIES
         else:
-            space = (np.empty((2, LEAF)), np.empty((2, LEAF), dtype=np.int64))
-            search_tree(*self.tree, self._weights, self._manhattan, queries, *space, least, found, powers, counts)
-        if counts.min() < 0:
-            return self._nearest(queries, k, tiled, 8 * room)
-        sort_finds(found, powers, counts, self._manhattan)
-        return found, powers, counts
+            usual = COSTLY_QUERIES if p > FEWEST_SCREENED_COLUMNS and n > BLOCK_ROWS else CHEAP_QUERIES
+        between_checkpoints = max(FEWEST_SCREENED_QUERIES, BLOCK_STEPS // (n * p + 1))
+        return blocks(n_queries, min(usual, BLOCK_FINDS // k, between_checkpoints))
+
+    def _nearest(self, queries: Floats, k: int, scales: Floats, screen: Screen | None = None) -> Finds:
+        """Sorted, with distances in place of their powers."""
+        k = min(k, len(self._points))
+        room = 4 * k + 32
+        finds = self._search(queries, k, scales, screen, room)
+        while finds.counts.min() < 0:
+            room *= 8
+            finds = self._search(queries, k, scales, screen, room)
+        sort_finds(finds, self._manhattan, np.empty((3, FEW_FINDS)))
+        most = finds.counts.max()
+        if most > FEW_FINDS:
+            distances = np.where(np.arange(most) < finds.counts[:, np.newaxis], finds.powers[:, :most], np.inf)
+            order = np.argsort(distances, axis=1, kind="stable")
+            finds.points[:, :most] = np.take_along_axis(finds.points, order, axis=1)
+            finds.powers[:, :most] = np.take_along_axis(distances, order, axis=1)
+        return finds
+
+    def _search(self, queries: Floats, k: int, scales: Floats, screen: Screen | None, room: int) -> Finds:
+        finds = Finds(
+            least=np.full((len(queries), k + 1), np.inf),
+            points=np.empty((len(queries), room), dtype=np.int64),
+            powers=np.empty((len(queries), room)),
+            counts=np.zeros(len(queries), dtype=np.int64),
+        )
+        finds.least[:, k] = 0
+        if screen:
+            scaled = (queries - screen.centre) * (self._scales * np.sqrt(screen.unit))
+            if np.abs(scaled).max() < FLOAT32_SAFE:
+                rough = np.hstack([-2 * scaled, np.ones((len(scaled), 1))], dtype=np.float32)
+                lengths = np.einsum("ij,ij->i", scaled, scaled)
+                search_tiles(self._points, screen, self._scales, queries, rough, lengths, finds)
+                return finds
+        space = (np.empty((2, LEAF)), np.empty((2, LEAF), dtype=np.int64))
+        search_tree(*self.tree, scales, self._manhattan, queries, *space, finds)
+        return finds
 
 
-def _merge(X: Floats, labels: Floats | None, weights: Floats) -> tuple[Ints, Ints]:
+def _merge(X: Floats, labels: Floats | None, scales: Floats) -> tuple[Ints, Ints]:
     """Each row's point, and each point's first row. Equal rows have equal keys, so sorting brings them together."""
-    keys = X @ (weights * np.sin(np.arange(1.0, X.shape[1] + 1)))
+    every = np.arange(len(X))
+    keys = X @ (scales * np.sin(np.arange(1.0, X.shape[1] + 1)))
     ranked = np.sort(keys)
-    if np.count_nonzero(ranked[1:] == ranked[:-1]) <= len(X) // 20:
-        return np.arange(len(X)), np.arange(len(X))
+    if np.count_nonzero(ranked[1:] == ranked[:-1]) <= len(X) // WORTH_MERGING:
+        return every, every
     order = np.argsort(keys, kind="stable") if labels is None else np.lexsort((keys, labels))
-    new = np.ones(len(X), dtype=bool)
-    for block in blocks(len(X) - 1, 8192):
-        new[1:][block] = (X[order[1:][block]] != X[order[:-1][block]]).any(axis=1)
+    is_new = np.ones(len(X), dtype=bool)
+    for block in blocks(len(X) - 1, BLOCK_ROWS):
+        is_new[1:][block] = (X[order[1:][block]] != X[order[:-1][block]]).any(axis=1)
     if labels is not None:
-        new[1:] |= np.diff(labels[order]) != 0
-    if new.all():
-        return np.arange(len(X)), np.arange(len(X))
+        is_new[1:] |= np.diff(labels[order]) != 0
+    if is_new.all():
+        return every, every
     point_of_row = np.empty(len(X), dtype=np.int64)
-    point_of_row[order] = new.cumsum() - 1
-    return point_of_row, order[new]
-
-
-@kernel
-def _vote(
-    found: IndexMatrix,
-    distances: Matrix,
-    n_found: Index,
-    counts: Vector,
-    totals: Vector,
-    output: Index,
-    ks: Index,
-    by_distance: bool,
-    rows: Index,
-    means: OutCube,
-    reach: OutCube,
-) -> None:
-    """Running sums over each query's neighbours serve every k, from the least up."""
-    outputs = means.shape[2]
-    sums, spans = np.empty(outputs), np.empty(outputs)
-    for i, row in enumerate(rows):
-        sums[:] = spans[:] = 0
-        nearer = edge = 0  # the points before `nearer` count in full; `edge` holds the k-th row
-        rows_nearer = weight_nearer = 0.0
-        rows_to_edge = counts[found[i, 0]]
-        exact = by_distance and distances[i, 0] == 0
-        for g in range(len(ks) - 1, -1, -1):
-            k = 1 if exact else ks[g]
-            while rows_to_edge < k:
-                edge += 1
-                rows_to_edge += counts[found[i, edge]]
-            while distances[i, nearer] < distances[i, edge] * (1 - TIE):
-                point, distance = found[i, nearer], distances[i, nearer]
-                weight = 1 / distance if by_distance else 1.0
-                sums[output[point]] += weight * totals[point]
-                spans[output[point]] += weight * counts[point] * distance
-                rows_nearer += counts[point]
-                weight_nearer += weight * counts[point]
-                nearer += 1
-            stop, rows_tied = nearer, 0.0
-            while stop < n_found[i] and distances[i, stop] <= distances[i, edge] * (1 + TIE):
-                rows_tied += counts[found[i, stop]]
-                stop += 1
-            weight = (k - rows_nearer) / distances[i, edge] if by_distance and not exact else k - rows_nearer
-            share, total = weight / rows_tied, weight_nearer + weight
-            for c in range(outputs):
-                means[row, g, c], reach[row, g, c] = sums[c], spans[c]
-            for j in range(nearer, stop):
-                point = found[i, j]
-                means[row, g, output[point]] += share * totals[point]
-                reach[row, g, output[point]] += share * counts[point] * distances[i, j]
-            for c in range(outputs):
-                means[row, g, c] /= total
-                reach[row, g, c] /= total
+    point_of_row[order] = is_new.cumsum() - 1
+    return point_of_row, order[is_new]

@@ -1,14 +1,16 @@
 """Two exact searches for each query's k nearest points, and all that tie with the k-th.
 
 Both measure a distance by subtracting in the original units, then scaling, in float64. They work on its power:
-the sum of squares, or for Manhattan distance of absolute values. A query's finds go into its row of `found` and
-`powers`. Its count is −1 if the row was too short for its ties.
+the sum of squares, or for Manhattan distance of absolute values.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from statserve.numerics.arrays import (
     Cube,
+    Flag,
     Floats,
     Index,
     Ints,
@@ -16,8 +18,9 @@ from statserve.numerics.arrays import (
     OutIndex,
     OutIndexMatrix,
     OutMatrix,
+    OutSingleCube,
     OutSingleMatrix,
-    SingleCube,
+    OutVector,
     SingleMatrix,
     Vector,
     inlined,
@@ -28,95 +31,131 @@ from statserve.numerics.arrays import (
 
 MARGIN = 1 + 3e-12  # takes in the powers of all distances within 1e-12 of the k-th
 TILE = 128
+FEW_FINDS = 128
+FEW_NEIGHBORS = 32
+FLOAT32_ROUNDING = 2.0**-23
+FLOAT32_UNDERFLOW = 1e-30
+
+
+class Finds(NamedTuple):
+    """A row for each query."""
+
+    least: OutMatrix  # the k least powers so far, the greatest first, and then a 0
+    points: OutIndexMatrix
+    powers: OutMatrix
+    counts: OutIndex  # how many of those are filled in; −1 if the row was too short for its ties
+
+
+class Screen(NamedTuple):
+    """Points in float32, centred, scaled and times √unit, each followed by its squared length."""
+
+    tiles: OutSingleCube  # a point to a column, which BLAS multiplies without a copy
+    order: OutIndex  # which point each is
+    centre: OutVector
+    unit: float
 
 
 @reordered
-def _power(point: Floats, query: Floats, weights: Floats) -> float:
+def _power(point: Floats, query: Floats, scales: Floats) -> float:
     total = 0.0
     for j in range(len(point)):
-        total += ((point[j] - query[j]) * weights[j]) ** 2
+        total += ((point[j] - query[j]) * scales[j]) ** 2
     return total
 
 
 @inlined
-def _offer(power: float, point: int, least: Floats, found: Ints, powers: Floats, count: int) -> int:
-    """Note a point that is near enough so far. `least` holds the k least powers, the greatest first, and then a 0."""
+def _offer(power: float, point: int, least: Floats, points: Ints, powers: Floats, count: int) -> int:
+    """Note a point that is near enough so far. Returns the new count."""
     k = len(least) - 1
-    if k <= 32:  # in descending order, kept with no branch to mispredict
+    if k <= FEW_NEIGHBORS:  # in descending order, kept with no branch to mispredict
         for j in range(k):
             pushed = least[j + 1] if least[j + 1] > power else power
             least[j] = least[j] if least[j] < pushed else pushed
     elif power < least[0]:  # as a heap
-        parent, child = 0, 1
+        parent = 0
+        child = 1
         while child < k:
             child += least[child + 1] > least[child]
             if least[child] <= power:
                 break
             least[parent] = least[child]
-            parent, child = child, 2 * child + 1
+            parent = child
+            child = 2 * child + 1
         least[parent] = power
-    if count == len(found):
-        count = _trim(least[0] * MARGIN, found, powers, count)
-        if 4 * count > 3 * len(found):
+    if count == len(points):
+        count = _trim(least[0] * MARGIN, points, powers, count)
+        if 4 * count > 3 * len(points):
             return -1
-    found[count], powers[count] = point, power
+    points[count] = point
+    powers[count] = power
     return count + 1
 
 
 @inlined
-def _trim(limit: float, found: Ints, powers: Floats, count: int) -> int:
+def _trim(limit: float, points: Ints, powers: Floats, count: int) -> int:
     kept = min(count, 0)
     for i in range(count):
         power = powers[i]
-        found[kept], powers[kept] = found[i], power
+        points[kept] = points[i]
+        powers[kept] = power
         kept += power <= limit
     return kept
 
 
-@kernel
-def sort_finds(found: OutIndexMatrix, powers: OutMatrix, counts: Index, manhattan: bool) -> None:
-    """Put each query's finds in order, nearest first, and turn their powers into distances."""
-    points, keys, taken = np.empty(128, dtype=np.int64), np.empty(128), np.empty(128, dtype=np.int64)
-    for i, count in enumerate(counts):
-        if count > len(keys):
-            order = np.argsort(powers[i, :count], kind="mergesort")
-            found[i, :count], powers[i, :count] = found[i, :count][order], powers[i, :count][order]
-        else:  # counting ranks has no branch to mispredict, which for a few items beats any sort
+@tight
+def sort_finds(finds: Finds, manhattan: Flag, space: OutMatrix) -> None:
+    """Put each query's finds in order, nearest first, if they are few. Turn their powers into distances.
+
+    Counting ranks has no branch to mispredict, which for a few items beats any sort. `space` is 3 × FEW_FINDS.
+    """
+    points = space[0]
+    keys = space[1]
+    taken = space[2]
+    for i in range(len(finds.counts)):
+        count = finds.counts[i]
+        if count <= FEW_FINDS:
             for j in range(count):
-                points[j], keys[j], taken[j] = found[i, j], powers[i, j], 0
+                points[j] = finds.points[i, j]
+                keys[j] = finds.powers[i, j]
+                taken[j] = 0
             for j in range(count):
-                key, rank = keys[j], 0
+                key = keys[j]
+                rank = 0
                 for other in range(count):
                     rank += keys[other] < key
-                found[i, rank + taken[rank]], powers[i, rank + taken[rank]] = points[j], key
+                place = rank + int(taken[rank])
+                finds.points[i, place] = points[j]
+                finds.powers[i, place] = key
                 taken[rank] += 1
         for j in range(0 if manhattan else count):
-            powers[i, j] = np.sqrt(powers[i, j])
+            finds.powers[i, j] = np.sqrt(finds.powers[i, j])
 
 
 @reordered
-def _box_power(low: Floats, high: Floats, node: int, query: Floats, weights: Floats, manhattan: bool) -> float:
+def _box_power(low: Floats, high: Floats, node: int, query: Floats, scales: Floats, manhattan: Flag) -> float:
     total = 0.0
     for j in range(len(query)):
-        below, above = low[node, j] - query[j], query[j] - high[node, j]
+        below = low[node, j] - query[j]
+        above = query[j] - high[node, j]
         gap = below if below > above else above
-        gap = (gap if gap > 0 else 0.0) * weights[j]
+        gap = (gap if gap > 0 else 0.0) * scales[j]
         total += gap if manhattan else gap * gap
     return total
 
 
 @reordered
-def _leaf_powers(leaves: Floats, leaf: int, query: Floats, weights: Floats, manhattan: bool, out: Floats) -> None:
+def _leaf_powers(leaves: Floats, leaf: int, query: Floats, scales: Floats, manhattan: Flag, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = 0.0
     for j in range(len(query)):
-        at, weight = query[j], weights[j]
+        at = query[j]
+        scale = scales[j]
         if manhattan:
             for i in range(len(out)):
-                out[i] += abs(leaves[leaf, j, i] - at) * weight
+                out[i] += abs(leaves[leaf, j, i] - at) * scale
         else:
             for i in range(len(out)):
-                out[i] += ((leaves[leaf, j, i] - at) * weight) ** 2
+                out[i] += ((leaves[leaf, j, i] - at) * scale) ** 2
 
 
 @tight
@@ -125,53 +164,64 @@ def search_tree(
     order: Index,
     low: Matrix,
     high: Matrix,
-    weights: Vector,
-    manhattan: bool,
+    query_scales: Matrix,
+    manhattan: Flag,
     queries: Matrix,
     numbers: OutMatrix,
     indices: OutIndexMatrix,
-    least: OutMatrix,
-    found: OutIndexMatrix,
-    powers: OutMatrix,
-    counts: OutIndex,
+    finds: Finds,
 ) -> None:
     """Walk a k-d tree, nearer child first, skipping each box that lies beyond the k-th distance so far.
 
-    `numbers` and `indices` are working space, 2 × 64 each.
+    `query_scales` has a row for each query, or one for all. `numbers` and `indices` are working space, 2 × LEAF each.
     """
-    n, n_leaves, width = len(order), len(leaves), leaves.shape[2]
-    measured, gaps, near, nodes = numbers[0, :width], numbers[1], indices[0], indices[1]
+    n = len(order)
+    n_leaves = len(leaves)
+    width = leaves.shape[2]
+    measured = numbers[0, :width]
+    gaps = numbers[1]
+    near = indices[0]
+    nodes = indices[1]
     for i in range(len(queries)):
-        query, own = queries[i], least[i]
-        nodes[0], gaps[0], waiting, count = 1, 0.0, 1, 0
+        scales = query_scales[min(i, len(query_scales) - 1)]
+        query = queries[i]
+        least = finds.least[i]
+        nodes[0] = 1
+        gaps[0] = 0.0
+        waiting = 1
+        count = 0
         while waiting and count >= 0:
             waiting -= 1
-            node, limit = nodes[waiting], own[0] * MARGIN
+            node = nodes[waiting]
+            limit = least[0] * MARGIN
             if gaps[waiting] > limit * MARGIN:
                 continue
             if node < n_leaves:
-                left = _box_power(low, high, 2 * node, query, weights, manhattan)
-                right = _box_power(low, high, 2 * node + 1, query, weights, manhattan)
+                left = _box_power(low, high, 2 * node, query, scales, manhattan)
+                right = _box_power(low, high, 2 * node + 1, query, scales, manhattan)
                 far = int(left <= right)
-                nodes[waiting], gaps[waiting] = 2 * node + far, max(left, right)
-                nodes[waiting + 1], gaps[waiting + 1] = 2 * node + 1 - far, min(left, right)
+                nodes[waiting] = 2 * node + far
+                gaps[waiting] = max(left, right)
+                nodes[waiting + 1] = 2 * node + 1 - far
+                gaps[waiting + 1] = min(left, right)
                 waiting += 2
                 continue
             leaf = node - n_leaves
-            _leaf_powers(leaves, leaf, query, weights, manhattan, measured)
+            _leaf_powers(leaves, leaf, query, scales, manhattan, measured)
             hits = 0
             for j in range(width):
                 hits += measured[j] <= limit
             if not hits:
                 continue
-            start, hits = leaf * n // n_leaves, 0
+            start = leaf * n // n_leaves
+            hits = 0
             for j in range((leaf + 1) * n // n_leaves - start):
                 near[hits] = j
                 hits += measured[j] <= limit
             for j in near[:hits]:
                 if count >= 0:
-                    count = _offer(measured[j], order[start + j], own, found[i], powers[i], count)
-        counts[i] = _trim(own[0] * MARGIN, found[i], powers[i], count)
+                    count = _offer(measured[j], order[start + j], least, finds.points[i], finds.powers[i], count)
+        finds.counts[i] = _trim(least[0] * MARGIN, finds.points[i], finds.powers[i], count)
 
 
 @tight
@@ -180,47 +230,44 @@ def _measure(
     cuts: OutSingleMatrix,
     tile: Index,
     points: Matrix,
-    weights: Vector,
+    scales: Vector,
     queries: Matrix,
     lengths: Vector,
     unit: float,
-    least: OutMatrix,
-    found: OutIndexMatrix,
-    powers: OutMatrix,
-    counts: OutIndex,
+    finds: Finds,
 ) -> None:
     """Measure each point of a tile whose score is within a query's cut, and tighten the cuts."""
-    gamma = (points.shape[1] + 9) * 2.0**-23
+    gamma = (points.shape[1] + 9) * FLOAT32_ROUNDING
     for i in range(len(queries)):
-        cut, hit = cuts[0, i], False
+        cut = cuts[0, i]
+        hit = False
         for j in range(TILE):
             hit |= scores[i, j] <= cut
         if not hit:
             continue
-        own, count = least[i], counts[i]
+        least = finds.least[i]
+        count = finds.counts[i]
         for j, point in enumerate(tile):
             if scores[i, j] <= cut and count >= 0:
-                power = _power(points[point], queries[i], weights)
-                if power <= own[0] * MARGIN:
-                    count = _offer(power, point, own, found[i], powers[i], count)
-                    cut = np.float32(own[0] * unit * (1 + 3 * gamma) - lengths[i] * (1 - 9 * gamma) + 1e-30)
-        cuts[0, i], counts[i] = cut, count
+                power = _power(points[point], queries[i], scales)
+                if power <= least[0] * MARGIN:
+                    count = _offer(power, point, least, finds.points[i], finds.powers[i], count)
+                    cut = np.float32(
+                        least[0] * unit * (1 + 3 * gamma) - lengths[i] * (1 - 9 * gamma) + FLOAT32_UNDERFLOW
+                    )
+        cuts[0, i] = cut
+        finds.counts[i] = count
 
 
 @kernel
 def search_tiles(
     points: Matrix,
-    rough_tiles: SingleCube,
-    order: Index,
-    weights: Vector,
+    screen: Screen,
+    scales: Vector,
     queries: Matrix,
     rough_queries: SingleMatrix,
     lengths: Vector,
-    unit: float,
-    least: OutMatrix,
-    found: OutIndexMatrix,
-    powers: OutMatrix,
-    counts: OutIndex,
+    finds: Finds,
 ) -> None:
     """Screen every point by float32 matrix products, and measure only those that might be near enough.
 
@@ -229,9 +276,9 @@ def search_tiles(
     """
     cuts = np.full((1, len(queries)), np.inf, dtype=np.float32)
     scores = np.empty((len(queries), TILE), dtype=np.float32)
-    for t in range(len(rough_tiles)):
-        np.dot(rough_queries, rough_tiles[t], scores)
-        tile = order[t * TILE : (t + 1) * TILE]
-        _measure(scores, cuts, tile, points, weights, queries, lengths, unit, least, found, powers, counts)
+    for t in range(len(screen.tiles)):
+        np.dot(rough_queries, screen.tiles[t], scores)
+        tile = screen.order[t * TILE : (t + 1) * TILE]
+        _measure(scores, cuts, tile, points, scales, queries, lengths, screen.unit, finds)
     for i in range(len(queries)):
-        counts[i] = _trim(least[i, 0] * MARGIN, found[i], powers[i], counts[i])
+        finds.counts[i] = _trim(finds.least[i, 0] * MARGIN, finds.points[i], finds.powers[i], finds.counts[i])
