@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from statserve.api.app import routes
-from tests.servers import BIN, server
+from tests.servers import BIN, accepted, server
 
 DOCUMENT = json.loads((Path(__file__).parents[2] / "openapi/openapi.json").read_text())
 OPERATIONS = [(method, path, each) for path, methods in DOCUMENT["paths"].items() for method, each in methods.items()]
@@ -42,10 +42,22 @@ def test_every_example_runs_unedited(api, method, path, operation):
         if method == "post"
         else {"": {"value": None}}
     )
-    for example in examples.values():
-        reply = api.request(method, path, json=example["value"])
+    for each in examples.values():
+        reply = api.request(method, path, json=each["value"])
         assert reply.is_success, reply.text
         assert reply.status_code != 202 or api.result(reply.json()["id"])["rows"]
+
+
+def example(method, path, name):
+    return DOCUMENT["paths"][path][method]["requestBody"]["content"]["application/json"]["examples"][name]["value"]
+
+
+def test_the_rollback_example_runs_after_the_calls_that_it_names(api):
+    api.delete("/v1/aliases/live")
+    accepted(api.put("/v1/aliases/live", json=example("put", "/v1/aliases/{name}", "example")))
+    accepted(api.post("/v1/models", json=example("post", "/v1/models", "retrain")))
+    undone = api.post("/v1/aliases/live/rollback", json=example("post", "/v1/aliases/{name}/rollback", "undo"))
+    assert accepted(undone)["model"] == "example-regression"
 
 
 def test_generated_requests_get_no_500_and_no_reply_off_its_schema(tmp_path):

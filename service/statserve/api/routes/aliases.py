@@ -15,7 +15,7 @@ from statserve.values import Spec
 
 router = APIRouter(prefix="/v1/aliases", tags=["Aliases"])
 
-Name = Annotated[str, Path(openapi_examples=examples.ids("live"))]
+Name = Annotated[str, Path(openapi_examples=examples.ids(examples.ALIAS))]
 
 _ETAG = {"description": "The id of the alias's model, in quotes.", "schema": {"type": "string"}}
 _TAGGED: dict[int | str, dict[str, Any]] = {200: {"headers": {"ETag": _ETAG}}}
@@ -53,7 +53,7 @@ def move_alias(
     context: Ctx,
     response: Response,
     name: Name,
-    body: Annotated[Pointing, Body(examples=[{"model": "example-regression"}])],
+    body: Annotated[Pointing, Body(openapi_examples=examples.MOVES)],
     condition: Condition,
 ) -> Alias:
     """Create or move an alias, atomically. A move that would break its callers, as by a new column, is refused."""
@@ -79,7 +79,7 @@ def roll_back_alias(
     response: Response,
     name: Name,
     condition: Condition,
-    body: Annotated[Rollback | None, Body(examples=[{}])] = None,
+    body: Annotated[Rollback | None, Body(openapi_examples=examples.ROLLBACKS)] = None,
 ) -> Alias:
     """Go back to the model before, skipping deleted ones. With `from`, a retry cannot go back twice."""
     expected = body.expected if body else None
