@@ -43,7 +43,9 @@ ROWS: Examples = {
     "records": _example(
         "Records", {"rows": [_ROW]}, f"{_YOUR_COLUMNS} To send a file, choose the content type `multipart/form-data`."
     ),
-    "split": _example("Columns and data", {"columns": [*_ROW], "data": [[0.5, -1, 0, 2], [1, 0.2, 1, 0]]}, _YOUR_COLUMNS),
+    "split": _example(
+        "Columns and data", {"columns": [*_ROW], "data": [[0.5, -1, 0, 2], [1, 0.2, 1, 0]]}, _YOUR_COLUMNS
+    ),
 }
 STORED_ROWS: Examples = {
     "stored": _example(

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import msgspec
+import numpy as np
 import orjson
 
 from statserve.errors import Conflict, NotFound
 from statserve.operations.service import Service
-from statserve.operations.trimming import without_pointwise
-from statserve.runtime.control import reserve
+from statserve.operations.trimming import split, without_pointwise
+from statserve.runtime.control import checkpoint, reserve
 
 LARGE_RESULT_BYTES = 2**22  # even skipping over JSON holds the GIL, so beyond this it is done in another process
 PARSED_SIZE = 6  # Python's objects over the text that they were parsed from
@@ -32,3 +34,23 @@ def rows_of(service: Service, job_id: str) -> dict[str, Any]:
     reserve(PARSED_SIZE * len(trimmed))
     result: dict[str, Any] = orjson.loads(trimmed)
     return result
+
+
+def result_of(service: Service, job_id: str) -> dict[str, Any]:
+    """The whole result, with arrays for its figures at each test point.
+
+    It is parsed a row at a time, which lets other requests in between, and keeps few of Python's objects alive.
+    """
+    require_rows(service, job_id)
+    stored = service.jobs.result(job_id)
+    fields, rows = split(stored)
+    reserve(len(stored) + PARSED_SIZE * max(map(len, rows), default=0))
+    return {name: msgspec.json.decode(value) for name, value in fields.items()} | {"rows": list(map(_row, rows))}
+
+
+def _row(stored: msgspec.Raw) -> dict[str, Any]:
+    checkpoint()
+    row: dict[str, Any] = msgspec.json.decode(stored)
+    if row.get("pointwise"):
+        row["pointwise"] = {name: np.array(values, dtype=float) for name, values in row["pointwise"].items()}
+    return row
