@@ -19,6 +19,36 @@ def test_a_level_alone_asks_for_a_prediction_interval(api):
     assert "regression" in refusal(api.post("/v1/models/example-classes/predict?level=0.9", json=ROW))
 
 
+def test_the_reply_names_the_interval_s_method_which_may_be_asked_for(api):
+    model = api.fit("example-regression", OLS)["id"]
+    default, t, conformal = (
+        api.predict(model, ROW, **options)
+        for options in ({"level": 0.95}, {"interval_method": "t"}, {"interval_method": "conformal"})
+    )
+    assert (t["interval_method"], conformal["interval_method"]) == ("t", "conformal")
+    assert default == t
+    assert conformal["lower"] != t["lower"]
+    as_file = api.post(f"/v1/models/{model}/predict?level=0.9", json=ROW, headers={"accept": "text/csv"})
+    assert as_file.headers["statserve-interval-method"] == "t"
+    assert "ols" in refusal(api.post(f"/v1/models/{api.fit('example-regression', KNN)['id']}/predict?interval_method=t", json=ROW))
+
+
+def test_every_protocol_obeys_what_the_fit_stored(api):
+    dataset = api.upload({"town": list("aabb"), "y": ["paid", "paid", "paid", "default"]})
+    model = api.fit(dataset, {"kind": "knn", "k": 4}, positive="default", threshold=0.2, unseen="average")["id"]
+    rows = [{"town": "new", "y": "paid"}]
+    for verb in ("predict", "probabilities", "evaluate"):
+        assert api.predict(model, rows, verb)["positive"] == "default"
+    assert api.predict(model, rows)["predictions"] == ["default"]
+    assert api.predict(model, rows, threshold=0.3)["predictions"] == ["paid"]
+    assert "'new'" in refusal(api.post(f"/v1/models/{model}/predict?unseen=refuse", json=rows))
+    mlflow = api.post(f"/mlflow/{model}/invocations", json={"instances": rows})
+    tensor = {"name": "town", "shape": [1], "datatype": "BYTES", "data": ["new"]}
+    v2 = api.post(f"/v2/models/{model}/infer", json={"inputs": [tensor]})
+    assert mlflow.json()["predictions"] == v2.json()["outputs"][0]["data"] == ["default"]
+    assert mlflow.headers["statserve-notes"] == v2.headers["statserve-notes"] == "unseen_levels"
+
+
 def test_another_currency_is_refused_in_a_file_and_in_a_stored_dataset(api):
     model = api.fit(api.upload("price,y\n€1,2\n€2,4\n€3,6\n".encode()), OLS)["id"]
     path = f"/v1/models/{model}/predict"

@@ -103,3 +103,28 @@ def test_memory_does_not_grow_with_rows_times_width_and_was_reserved(monkeypatch
     tracemalloc.stop()
     assert len(predicted.predictions) == 20_000
     assert peak < min(ledger.held + ledger.most_reserved, 12 * 10**6)
+
+
+def redundancy_note(model, rows):
+    return next((note.message for note in prediction(model, rows).notes if note.code == "broken_redundancy"), None)
+
+
+@pytest.mark.parametrize("method", [OLS, OLS | {"degree": 2}, {"kind": "logistic"}], ids=str)
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1), (1e4, 1e-3), (0, 1e8)])
+def test_a_row_that_breaks_a_redundancy_is_noted_and_no_other(method, offset, unit):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 200))
+    y = a + noise > 0 if method["kind"] == "logistic" else a + noise
+    rows = {"a": (a + offset) * unit, "b": b * unit}
+    rows["total"] = rows["a"] + rows["b"]
+    model = fit(rows | {"y": y}, method)
+    assert redundancy_note(model, rows) is None
+    assert redundancy_note(model, {name: cells.astype("f4") for name, cells in rows.items()}) is None
+    rows["total"][6] += unit / 2
+    assert "'total' (row 7)" in redundancy_note(model, rows)
+
+
+def test_levels_that_never_met_in_training_are_noted():
+    rows = {"shop": list("aaaabb"), "day": list("xxyyxx"), "y": [1, 2, 4, 5, 7, 9]}
+    model = fit(rows, OLS, terms=["shop:day"])
+    assert redundancy_note(model, rows) is None
+    assert "'shop[b]:day[y]' (row 2)" in redundancy_note(model, {"shop": ["b", "b"], "day": ["x", "y"]})
