@@ -30,7 +30,9 @@ def test_the_reply_names_the_interval_s_method_which_may_be_asked_for(api):
     assert conformal["lower"] != t["lower"]
     as_file = api.post(f"/v1/models/{model}/predict?level=0.9", json=ROW, headers={"accept": "text/csv"})
     assert as_file.headers["statserve-interval-method"] == "t"
-    assert "ols" in refusal(api.post(f"/v1/models/{api.fit('example-regression', KNN)['id']}/predict?interval_method=t", json=ROW))
+    assert "ols" in refusal(
+        api.post(f"/v1/models/{api.fit('example-regression', KNN)['id']}/predict?interval_method=t", json=ROW)
+    )
 
 
 def test_every_protocol_obeys_what_the_fit_stored(api):

@@ -103,6 +103,19 @@ def test_mlflow_answers_every_row_of_a_csv_or_refuses(api):
     assert "before row 2" in api.post(path, content="x1,x2\n0,1\n,\n1,0\n").json()["message"]
 
 
+def test_mlflow_s_own_client(api, mixed, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")  # before it is imported
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    from mlflow.pyfunc.scoring_server.client import ScoringServerClient
+
+    client = ScoringServerClient("127.0.0.1", f"{api.port}/mlflow/mixed")
+    client.ping()
+    assert client.get_version() == api.get("/v2").json()["version"]
+    assert client.invoke(FRAME)["predictions"] == approx([16, 1])
+    with pytest.raises(Exception, match="no parameter 'level'"):
+        client.invoke(FRAME, params={"level": 0.9})
+
+
 def test_mlflow_s_probes(api):
     for probe in ("ping", "health", "version"):
         assert api.get(f"/mlflow/example-classes/{probe}").status_code == 200

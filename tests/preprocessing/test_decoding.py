@@ -1,13 +1,16 @@
 """Plain rows give the columns that the table reader gives."""
 
 import json
+from operator import itemgetter
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statserve.preprocessing.schema import Feature, InputSchema
 from tests.direct import read
+from tests.servers import arrow
 
 TYPES = {"a": "number", "flag": "boolean", "code": "category", "day": "date"}
 
@@ -26,7 +29,7 @@ DAYS |= st.sampled_from(["2024-03-01 10:30", "2024-03-01T10:30:00Z", "2024-03-01
 
 
 def mostly(cells):
-    return st.one_of(cells, cells.map(lambda cell: cell), ODD)
+    return st.integers(0, 3).flatmap(lambda k: cells if k else ODD)
 
 
 RECORD = st.fixed_dictionaries(
@@ -40,15 +43,25 @@ RECORD = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=500)
-@given(st.sampled_from(SCHEMAS), st.lists(RECORD, min_size=1, max_size=2), st.booleans())
-def test_plain_rows_are_decoded_as_the_table_reader_would_or_left_to_it(schema, records, split):
+def as_split(records):
     names = list(records[0])
-    rows = [[record.get(name) for name in names] for record in records]
-    body = json.dumps({"columns": names, "data": rows} if split else records)
-    if (plain := schema.decoder.from_json(body.encode())) is not None:
+    return {"columns": names, "data": [[record.get(name) for name in names] for record in records]}
+
+
+def as_columns(records):
+    return {name: [record.get(name) for record in records] for name in records[0]}
+
+
+FORMS = st.sampled_from([list, as_split, as_columns, itemgetter(0)])
+
+
+@settings(max_examples=600)
+@given(st.sampled_from(SCHEMAS), st.lists(RECORD, min_size=1, max_size=2), FORMS)
+def test_plain_rows_are_decoded_as_the_table_reader_would_or_left_to_it(schema, records, form):
+    body = json.dumps(form(records))
+    if (plain := schema.decoder.from_body(body.encode())) is not None:
         general = schema.columns(read(body, schema.inputs))
-        np.testing.assert_allclose(plain.numbers, general.numbers, rtol=1e-15)
+        np.testing.assert_array_equal(plain.numbers, general.numbers)
         assert {name: text.array().tolist() for name, text in plain.texts.items()} == {
             name: text.array().tolist() for name, text in general.texts.items()
         }
@@ -61,3 +74,13 @@ def test_rows_of_every_type_are_plain_even_with_gaps_and_new_levels():
     np.testing.assert_array_equal(
         schema.values(schema.decoder.from_json(body)), [[4, 1, -1, 2.5], [np.nan, np.nan, -1, np.nan]]
     )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b'{"a": 4, "code": "x"}', b'{"a": [4], "code": ["x"]}', b"a,code\n4,x\n", arrow({"a": [4], "code": ["x"]})],
+    ids=["record", "columns", "csv", "arrow"],
+)
+def test_one_row_is_plain_in_every_small_form(body):
+    schema = schema_of("code", "a")
+    assert schema.values(schema.decoder.from_body(body)).tolist() == [[1, 4]]

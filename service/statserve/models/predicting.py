@@ -46,7 +46,7 @@ class Prediction:
 
 
 def check_options(model: Model, options: PredictOptions) -> None:
-    n_classes = len(model.schema.classes or ())
+    n_classes = model.family.n_classes
     if options.threshold is not None and n_classes != 2:
         detail = f"threshold is for two classes, and this model has {n_classes or 'none'}. Leave it out."
     elif options.probabilities and not n_classes:
@@ -63,23 +63,22 @@ def predict_values(
 ) -> Prediction:
     """Of a block of rows, with options that have been checked."""
     scores = model.pipeline.score(values, exposures)
-    outputs = scores.values[:, 0]
-    if not math.isfinite(np.vdot(outputs, outputs)) and not (finite := np.isfinite(outputs).all(axis=1)).all():
-        row = rows_before + finite.argmin() + 1
+    outputs = scores.values.ravel()
+    if not math.isfinite(np.vdot(outputs, outputs)) and not (is_finite := np.isfinite(scores.values)).all():
+        row = rows_before + is_finite.all(axis=(1, 2)).argmin() + 1
         raise InvalidInput("not_finite", f"Row {row:,} is so far from the training rows that its prediction overflows.")
     if (classes := model.schema.classes) is not None:
         labels = model.labels[model.decision.at(options.threshold).decide(scores)[:, 0]].tolist()
-        probabilities = np.ascontiguousarray(outputs) if options.probabilities else None
+        probabilities = outputs.reshape(len(values), -1) if options.probabilities else None
         return Prediction(
             model.info.id, labels, classes=classes, positive=model.info.positive, probabilities=probabilities
         )
-    means = outputs.ravel()
     if not options.interval:
-        return Prediction(model.info.id, means)
+        return Prediction(model.info.id, outputs)
     lower, upper, method = model.intervals.bounds(
-        model.pipeline, values, means, kind=options.interval, level=options.level, method=options.interval_method
+        model.pipeline, values, outputs, kind=options.interval, level=options.level, method=options.interval_method
     )
     notes = [note for note in model.info.notes if note.code == UNEVEN_ERRORS.code]
     # Format 1 kept neither the signs of its residuals nor their spread.
     follows_spread = method == "conformal" and model.intervals.conformal and model.intervals.conformal.signed
-    return Prediction(model.info.id, means, lower, upper, method, notes=[] if follows_spread else notes)
+    return Prediction(model.info.id, outputs, lower, upper, method, notes=[] if follows_spread else notes)

@@ -41,7 +41,7 @@ def columns_of(model: Model, table: Table) -> InputColumns:
 
 
 def screened_values(model: Model, columns: InputColumns, options: PredictOptions) -> tuple[Floats, list[Finding]]:
-    values = model.schema.values(columns)
+    values = model.schema.unchecked_values(columns)
     average = (options.unseen or model.schema.unseen) == "average"
     findings = model.screen.findings(columns, values, average=average, show_levels=options.show_levels)
     if model.redundancy_check:

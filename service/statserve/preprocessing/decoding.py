@@ -16,9 +16,10 @@ from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from statserve.preprocessing.inputs import InputColumns, Text
+from statserve.tables.read.plain import Cell, plain_columns
+from statserve.tables.reading import is_json
 from statserve.tables.table import ColumnType, composed
 
-Cell = float | bool | str | None
 Rows = Sequence[Sequence[Cell]]
 
 _PYTHON_TYPES: dict[ColumnType, type] = {"number": float, "boolean": bool, "category": str, "date": str}
@@ -39,16 +40,25 @@ class PlainDecoder:
         self._categories = [(j, name) for j, name in enumerate(types) if types[name] == "category"]
         self._json = self._json_decoder()
 
+    def from_body(self, body: bytes) -> InputColumns | None:
+        """Of JSON, one row of CSV, or a short Arrow stream."""
+        if is_json(body):
+            return self.from_json(body)
+        columns = plain_columns(body, self.types)
+        return None if columns is None else self._columns(list(zip(*columns.values(), strict=True)))
+
     def from_json(self, body: bytes) -> InputColumns | None:
-        """Of a list of records, `{"rows": records}` or `{"columns": names, "data": rows}`."""
+        """Of a list of records, `{"rows": records}`, `{"columns": names, "data": rows}`, columns, or one record."""
         try:
             document = self._json.decode(body)
+            if type(document) is list:
+                return self._columns(list(map(astuple, document)))
+            if document.data is None and document.rows is None:
+                return self._from_object(msgspec.json.decode(body))
         except (msgspec.MsgspecError, ValueError, RecursionError):
             return None
-        if type(document) is list:
-            return self._columns(list(map(astuple, document)))
         if document.data is None:
-            return self._columns(list(map(astuple, document.rows or ())))
+            return self._columns(list(map(astuple, document.rows)))
         if document.rows is not None:
             return None
         if self.numbers_only:  # which the decoder has checked
@@ -69,6 +79,13 @@ class PlainDecoder:
     def from_matrix(self, numbers: NDArray[Any]) -> InputColumns:
         """Of rows × inputs, where all are numbers."""
         return InputColumns(self.types, np.require(numbers, float, ["C", "A"]), {})
+
+    def _from_object(self, fields: dict[str, Any]) -> InputColumns | None:
+        if "dataset" in fields:  # which names stored rows
+            return None
+        if all(type(cells) is list for cells in fields.values()):
+            return self.from_columns(fields)
+        return self.from_rows(list(fields), [list(fields.values())])
 
     def _json_decoder(self) -> msgspec.json.Decoder[Any]:
         keys = {f"f{j}": name for j, name in enumerate(self.names)}

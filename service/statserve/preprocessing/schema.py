@@ -162,9 +162,13 @@ class InputSchema:
 
     def values(self, columns: InputColumns) -> Floats:
         """Rows × features, of columns that follow `inputs`. It may be `columns.numbers` itself."""
-        values = columns.numbers if self._is_plain else self._computed(columns)
+        values = self.unchecked_values(columns)
         check_range(values, self.names, columns.rows_before)
         return values
+
+    def unchecked_values(self, columns: InputColumns) -> Floats:
+        """For a `Screen`, which checks their range along with all else."""
+        return columns.numbers if self._is_plain else self._computed(columns)
 
     def exposures(self, columns: InputColumns) -> Floats | None:
         """What each row's prediction is multiplied by, if the model has an exposure."""

@@ -9,7 +9,7 @@ from statserve.errors import InvalidInput
 from statserve.expressions.functions import is_missing
 from statserve.numerics.arrays import Floats, Ints, Mask, Matrix, OutIndex, Vector, tight
 from statserve.preprocessing.inputs import InputColumns
-from statserve.preprocessing.schema import UNSEEN, Feature, InputSchema
+from statserve.preprocessing.schema import LARGEST, UNSEEN, Feature, InputSchema, check_range
 from statserve.values import Note, counted, listed, quoted
 
 RANGE_MARGIN = 0.5  # a value is well outside the training range when it is beyond it by this share of its width
@@ -87,6 +87,7 @@ class Screen:
             if schema.derived:  # which may hide a gap
                 self._check_gaps(columns, average=average)
             return []
+        check_range(values, schema.names, columns.rows_before)
         places: dict[Code, dict[str, Ints]] = {}
         for j in is_unusual.nonzero()[0].tolist():
             for code, mask in self._unusual_rows(j, columns, values[:, j]).items():
@@ -99,7 +100,10 @@ class Screen:
         return [Finding.of(code, features, columns.rows_before) for code, features in places.items()]
 
     def notes(self, findings: list[Finding]) -> list[Note]:
-        return [note for finding in findings for note in finding.notes()] + self._standing_notes
+        notes = self._standing_notes.copy()
+        for finding in findings:
+            notes += finding.notes()
+        return notes
 
     def _unusual_rows(self, j: int, columns: InputColumns, values: Floats) -> dict[Code, Mask]:
         feature = self._schema.features[j]
@@ -178,10 +182,10 @@ def _usual_range(feature: Feature) -> tuple[float, float]:
     if feature.levels is not None:
         return UNSEEN + 1, np.inf
     if feature.range is None:
-        return -np.inf, np.inf
+        return -LARGEST, LARGEST
     low, high = feature.range
     margin = RANGE_MARGIN * (high - low) + 1e-9 * abs(high)  # a constant column may differ by rounding
-    return low - margin, high + margin
+    return max(low - margin, -LARGEST), min(high + margin, LARGEST)
 
 
 @tight

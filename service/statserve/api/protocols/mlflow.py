@@ -20,11 +20,11 @@ from statserve.models.model import Model
 from statserve.models.predicting import Prediction, PredictOptions
 from statserve.operations import rows
 from statserve.operations.service import Service
-from statserve.preprocessing.decoding import Cell
 from statserve.preprocessing.inputs import InputColumns
 from statserve.runtime.control import reserve
 from statserve.tables.layout.footer import GAP
 from statserve.tables.read.documents import parse
+from statserve.tables.read.plain import Cell
 from statserve.tables.reading import is_json
 from statserve.tables.table import ReadOptions, Table
 from statserve.values import Label, Value
@@ -73,7 +73,7 @@ class MlflowAdapter:
         self.options = PredictOptions(show_levels=may_see_levels(request))
 
     def decode_plain(self, model: Model, body: bytes) -> InputColumns | None:
-        return model.schema.decoder.from_json(_native(model, body))
+        return model.schema.decoder.from_body(_native(model, body))
 
     def read_table(self, service: Service, model: Model, body: Body) -> Table:
         options = body.with_charset(ReadOptions())
