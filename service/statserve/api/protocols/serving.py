@@ -17,7 +17,7 @@ from statserve.errors import InvalidInput
 from statserve.models.model import Model
 from statserve.models.predicting import Prediction, PredictOptions
 from statserve.operations import rows
-from statserve.operations.predicting import columns_of, memory_held, n_outputs, predict, row_bytes
+from statserve.operations.predicting import columns_of, memory_held, n_outputs, predict
 from statserve.operations.service import Service
 from statserve.operations.traffic import count_rows
 from statserve.preprocessing.inputs import InputColumns
@@ -68,7 +68,7 @@ async def serve(
     is_small = body.size <= INLINE_BYTES and body.file is None
     may_be_plain = body.size <= PLAIN_BYTES and body.charset is None
     plain = adapter.decode_plain(model, body.data) if is_small and may_be_plain else None
-    if may_inline and plain is not None and plain.n * _effort(model) <= INLINE_EFFORT:
+    if may_inline and plain is not None and plain.n * model.effort <= INLINE_EFFORT:
         reply = answer(model, plain, [])
         await _yield_to_loop()
         return reply
@@ -89,7 +89,7 @@ async def serve(
 def lane_for(request: Request, model: Model, body: Body) -> BoundedExecutor:
     """A few rows do not wait behind uploads and fits. A stored dataset may have any number."""
     context = call_of(request).context
-    is_light = body.size <= LIGHT_BYTES and body.size * _effort(model) < LIGHT_EFFORT
+    is_light = body.size <= LIGHT_BYTES and body.size * model.effort < LIGHT_EFFORT
     return context.light if is_light and rows.referenced(body.data) is None else context.heavy
 
 
@@ -123,6 +123,8 @@ def refuse_options(names: list[str], where: str) -> None:
 def reply_headers(prediction: Prediction) -> dict[str, str]:
     """For a reply whose body has no place for the model's id or the notes."""
     headers = {"statserve-model": prediction.model}
+    if prediction.interval_method:
+        headers["statserve-interval-method"] = prediction.interval_method
     if prediction.notes:
         headers["statserve-notes"] = ", ".join(dict.fromkeys(note.code for note in prediction.notes))
     return headers
@@ -157,11 +159,6 @@ def reserve_reply(adapter: ProtocolAdapter, columns: InputColumns, outputs: int,
 def _text_bytes(labels: Any) -> int:
     sizes = {label: len(label.encode()) for label in set(labels)}
     return sum(map(sizes.__getitem__, labels))
-
-
-def _effort(model: Model) -> int:
-    """Roughly the arithmetic in predicting one row."""
-    return model.effort + row_bytes(model) // 8
 
 
 def _yield_to_loop() -> Awaitable[None]:

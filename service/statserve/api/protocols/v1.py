@@ -62,11 +62,13 @@ class NativeAdapter:
         self._kept: list[pl.Series] = []
 
     def decode_plain(self, model: Model, body: bytes) -> InputColumns | None:
-        if self._query.types:
+        decoder = model.schema.decoder
+        if self._query.directs_the_reader:
             return None
-        columns = model.schema.decoder.from_json(body)
-        if columns is None or not self._query.keep:
-            return columns
+        if not self._query.keep:
+            return decoder.from_body(body)
+        if (columns := decoder.from_json(body)) is None:
+            return None
         self._kept_plain = keeping.kept_plain(self._query.keep, body)
         return None if self._kept_plain is None else columns
 
@@ -97,10 +99,13 @@ class NativeAdapter:
         if prediction.probabilities is not None:
             reply["classes"] = prediction.classes
             reply["probabilities"] = in_pieces(prediction.probabilities)
+        if prediction.positive is not None:
+            reply["positive"] = prediction.positive
         reply["predictions"] = in_pieces(prediction.predictions)
         if prediction.lower is not None:
             reply["lower"] = in_pieces(prediction.lower)
             reply["upper"] = in_pieces(prediction.upper)
+            reply["interval_method"] = prediction.interval_method
         if self._query.keep:
             reply["keep"] = self._kept_plain or keeping.as_json(self._kept)
         if prediction.notes:
@@ -150,8 +155,9 @@ def _table(request: Request, body: bytes, options: ReadOptions, expected: Expect
 async def predict(request: Request, ref: Ref, options: Annotated[PredictQuery, Query()]) -> Response:
     """Predict for JSON rows, a file or a stored dataset. Columns are matched by name, and extra ones ignored."""
     wanted = PredictOptions(
-        interval=options.interval or ("prediction" if options.level else None),
+        interval=options.interval or ("prediction" if options.level or options.interval_method else None),
         level=options.level or DEFAULT_LEVEL,
+        interval_method=options.interval_method,
         threshold=options.threshold,
         unseen=options.unseen,
         show_levels=may_see_levels(request),
@@ -188,7 +194,8 @@ async def evaluate(request: Request, ref: Ref, options: Annotated[EvaluateQuery,
     def measure(model: Model, body: Body) -> tuple[dict[str, Any], list[Note]]:
         table = _table(request, body.read(), body.with_charset(options), model.schema.types)
         metrics, notes = evaluating.evaluate(model, table, options.threshold)
-        return metrics.model_dump(), table.notes + notes
+        positive = {} if model.info.positive is None else {"positive": model.info.positive}
+        return metrics.model_dump() | positive, table.notes + notes
 
     return await _answer(request, ref, measure)
 

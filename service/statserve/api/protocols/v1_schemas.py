@@ -1,5 +1,6 @@
 """The options and replies of /v1/models/{ref}'s calls on rows."""
 
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -37,6 +38,10 @@ class NeighborQuery(ReadOptions, UnseenOption):
 
 class ProbabilityQuery(ReadOptions, ThresholdOption, UnseenOption):
     keep: str | None = Field(None, description="Columns to copy into the reply, such as `id,region`, or `*` for all.")
+
+    @cached_property
+    def directs_the_reader(self) -> bool:
+        return any(getattr(self, name) != field.default for name, field in ReadOptions.model_fields.items())
 
 
 class PredictQuery(ProbabilityQuery):
