@@ -8,7 +8,7 @@ run: .venv/.run
 
 test: .venv/.dev
 	$(BIN)/python -c "import statserve.api.app"  # compile once, not in every test process
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -ra $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff check .

@@ -23,9 +23,10 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def program(name):
-    """Debian keeps PostgreSQL's server programs off the PATH."""
-    folders = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
-    return shutil.which(name, path=os.pathsep.join(folders))
+    """Debian keeps PostgreSQL's server programs off the PATH, and .ci/run installs SeaweedFS in the checkout."""
+    postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    folders = [os.environ["PATH"], *postgres, Path(__file__).parents[1] / ".venv-seaweed/bin"]
+    return shutil.which(name, path=os.pathsep.join(map(str, folders)))
 
 
 def missing_programs():
@@ -137,6 +138,8 @@ class Seaweed:
         stack.enter_context(patch.dict(os.environ, environment, clear=True))
         command = [program("weed"), "server", *(f"-{name}={value}" for name, value in options.items())]
         self.process = stack.enter_context(process(command, cwd=folder, **QUIET))
+        for name, port in ports.items():  # sockets that no option moves
+            stack.callback(Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{port}.sock").unlink, missing_ok=True)
         self._filer = f"http://127.0.0.1:{ports['filer.port']}"
         eventually(self._answers, 120)
 

@@ -3,21 +3,28 @@ import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx
 import psutil
 import pytest
 
+from statserve.runtime.cgroups import available_memory
 from tests.jobs.test_queue import LONG, MEDIUM, running
 from tests.servers import Server, accepted, eventually, server
 
 
-@pytest.fixture(scope="module")
-def pair(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pair")
+@contextmanager
+def two_workers(folder):
     with (folder / "log").open("w") as log, server("--workers", 2, data_dir=folder / "data", log=log) as api:
         eventually(lambda: (folder / "log").read_text().count("startup complete") == 2)
         api.log = folder / "log"
+        yield api
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    with two_workers(tmp_path_factory.mktemp("pair")) as api:
         yield api
 
 
@@ -37,6 +44,11 @@ def test_every_worker_sees_a_move_or_a_delete_at_once_and_metrics_count_them_all
                 threads.map(lambda _: anew(pair, "POST", f"/v1/models/{ref}/predict", json=[{"x": 1}]), range(16))
             )
 
+    def counted():
+        pattern = r'statserve_requests_total\{method="POST",route="/v1/models/\{ref\}/predict",status="200"\} (\S+)'
+        return sum(map(float, re.findall(pattern, pair.get("/metrics").text)))
+
+    before = counted()
     dataset, old = pair.upload({"x": [0, 1], "y": [0, 1]}), None
     for _ in range(4):
         new = pair.fit(dataset, {"kind": "ols"}, alias="live")["id"]
@@ -45,8 +57,14 @@ def test_every_worker_sees_a_move_or_a_delete_at_once_and_metrics_count_them_all
             pair.delete(f"/v1/models/{old}").raise_for_status()
             assert {reply.status_code for reply in everywhere(old)} == {404}
         old = new
-    pattern = r'statserve_requests_total\{method="POST",route="/v1/models/\{ref\}/predict",status="200"\} 64\.0'
-    assert eventually(lambda: re.search(pattern, pair.get("/metrics").text), 5)
+    assert eventually(lambda: counted() == before + 64, 5)
+
+
+def test_the_gauges_sum_over_the_workers_that_are_alive(pair):
+    def memory_limit():
+        return float(re.search(r"(?m)^statserve_memory_limit_bytes (\S+)", pair.get("/metrics").text)[1])
+
+    assert eventually(lambda: memory_limit() == pytest.approx(available_memory() / 2))
 
 
 def test_a_move_is_seen_at_once_while_others_keep_predicting(pair):
@@ -100,15 +118,16 @@ def test_when_the_worker_that_owns_the_pool_dies_its_job_runs_again_and_its_proc
     owner.kill()
     assert eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in orphans), 10)
     assert accepted(anew(pair, "GET", f"/v1/jobs/{job}?wait=50"))["result"] == expected
+    eventually(lambda: pair.log.read_text().count("startup complete") == 3)  # the pair is whole again
 
 
-def test_shutdown_answers_those_who_wait_and_leaves_nothing_behind(pair):
-    eventually(pair.answers)
-    job, children = running(pair, LONG), pair.children()
-    with ThreadPoolExecutor(1) as thread:
-        waiting = thread.submit(anew, pair, "GET", f"/v1/jobs/{job}?wait=300")
-        eventually(lambda: pair.job(job)["progress"]["done"] > 3)
-        pair.process.send_signal(signal.SIGTERM)
-        assert accepted(waiting.result())["status"] == "running"
-    assert pair.process.wait(30) == 0
-    assert eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in children), 10)
+def test_shutdown_answers_those_who_wait_and_leaves_nothing_behind(tmp_path):
+    with two_workers(tmp_path) as pair:
+        job, children = running(pair, LONG), pair.children()
+        with ThreadPoolExecutor(1) as thread:
+            waiting = thread.submit(anew, pair, "GET", f"/v1/jobs/{job}?wait=300")
+            eventually(lambda: pair.job(job)["progress"]["done"] > 3)
+            pair.process.send_signal(signal.SIGTERM)
+            assert accepted(waiting.result())["status"] == "running"
+        assert pair.process.wait(30) == 0
+        assert eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in children), 10)
