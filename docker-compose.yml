@@ -81,15 +81,17 @@ services:
   objects:
     <<: *registry
     image: chrislusf/seaweedfs:4.18
-    command: server -ip=objects -ip.bind=0.0.0.0 -s3 -master.telemetry=false
+    command: server -dir=/data -ip=objects -ip.bind=0.0.0.0 -s3 -master.telemetry=false
     environment:
       AWS_ACCESS_KEY_ID: statserve
       AWS_SECRET_ACCESS_KEY: ${REGISTRY_PASSWORD:-}
     volumes:
       - objects:/data
     healthcheck:
-      # A file in a folder makes the bucket, and shows that the store can be written.
-      test: curl --fail --silent -X PUT --data ready http://127.0.0.1:8888/buckets/statserve/ready
+      # The first check makes the bucket.
+      test: >-
+        wget -q -O /dev/null http://127.0.0.1:8888/buckets/statserve/
+        || { echo "s3.bucket.create -name statserve" | weed shell -master=objects:9333; exit 1; }
       interval: 30s
       start_period: 60s
       start_interval: 2s
