@@ -1,6 +1,6 @@
 """How work in any layer is stopped between its steps, and asks for memory before it allocates.
 
-Work needs what it has `hold`, which adds up, and beside that the most that any one of its steps has `reserve`d.
+`hold` is for memory that lasts until the work ends, and adds up. `reserve` is for the peak of one step, on top of that.
 """
 
 from collections.abc import Iterator

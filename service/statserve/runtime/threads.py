@@ -43,7 +43,7 @@ def serial() -> Iterator[None]:
         _serial.reset(token)
 
 
-def parallel(function: Callable[[T], R], items: Sequence[T], worthwhile: bool = True) -> list[R]:
+def parallel(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:
     """`function` of each item, in order, with a checkpoint before each."""
 
     def step(item: T) -> R:

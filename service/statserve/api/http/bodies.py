@@ -1,18 +1,16 @@
 """Bodies that carry rows or files, and how OpenAPI describes them."""
 
-import asyncio
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from tempfile import TemporaryFile
 from typing import IO, Any, TypeVar
 
 from fastapi import Request
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
+from starlette.types import Message
 from werkzeug.http import parse_options_header
 
-from statserve.api.http.call import Call, call_of
+from statserve.api.http.call import call_of
+from statserve.api.http.spool import SMALL_BYTES, Spool
 from statserve.errors import InvalidInput
 from statserve.runtime.control import hold
 from statserve.storage.disk import full_disk_refused
@@ -22,10 +20,7 @@ from statserve.values import quoted
 Options = TypeVar("Options", bound=ReadOptions)
 Schema = dict[str, Any]  # a part of the OpenAPI document
 
-SPOOLED_ABOVE = 4 * 2**20
-SPOOLED_ABOVE_WHEN_CROWDED = 2**16
 MOST_PARTS = 16  # of a form, each of which may take a megabyte of memory
-CROWDED_ABOVE = 64 * 2**20  # of all the bodies in memory
 
 
 @dataclass(slots=True)
@@ -57,70 +52,32 @@ class Body:
         return options.model_copy(update={"encoding": self.charset})
 
 
-class _InMemory:
-    """The bytes of all the bodies that are not in files."""
-
-    size = 0
-
-    @classmethod
-    def count(cls, size: int) -> None:
-        cls.size += size
-
-
 async def receive_body(request: Request) -> Body:
     """The raw body, or the multipart field `file`. Its format is known by its content, not by any header."""
     call = call_of(request)
     content_type = call.headers.get(b"content-type", b"")
     if content_type.startswith(b"multipart/form-data"):
         return await _multipart(request)
-    first = await call.receive()
-    if first["type"] != "http.request":
-        raise ClientDisconnect
-    data = first.get("body", b"")
-    is_slight = len(data) <= SPOOLED_ABOVE_WHEN_CROWDED and not first.get("more_body")
-    body = Body(len(data), data) if is_slight else await _rest(call, data, more=first.get("more_body", False))
-    if b"=" in content_type:
-        body.charset = _charset(content_type.decode("latin-1"))
-    return body
-
-
-async def _rest(call: Call, first: bytes, *, more: bool) -> Body:
-    chunks = [first]
-    size = len(first)
-    spooled = 0
-    file = None
-    _InMemory.count(size)
-    call.when_done.append(lambda: _InMemory.count(spooled - size))
-    while True:
-        most = SPOOLED_ABOVE_WHEN_CROWDED if _InMemory.size > CROWDED_ABOVE else SPOOLED_ABOVE
-        if size - spooled > most or (file and not more):
-            with full_disk_refused():
-                if file is None:
-                    file = TemporaryFile()  # noqa: SIM115 - it outlives this function
-                    call.when_done.append(partial(_close, file))
-                await asyncio.to_thread(_spool, file, chunks)
-            _InMemory.count(spooled - size)
-            chunks = []
-            spooled = size
-        if not more:
-            return Body(size, b"".join(chunks), file)
+    charset = _charset(content_type.decode("latin-1")) if b"=" in content_type else None
+    message = await call.receive()
+    part = _part(message)
+    if len(part) <= SMALL_BYTES and not message.get("more_body"):
+        return Body(len(part), part, charset=charset)
+    spool = Spool()
+    call.when_done.append(spool.close)
+    await spool.add(part)
+    while message.get("more_body"):
         message = await call.receive()
-        if message["type"] != "http.request":
-            raise ClientDisconnect
-        chunks.append(message.get("body", b""))
-        size += len(chunks[-1])
-        _InMemory.count(len(chunks[-1]))
-        more = message.get("more_body", False)
+        await spool.add(_part(message))
+    data = await spool.finish()
+    return Body(spool.size, data, spool.file, charset=charset)
 
 
-def _spool(file: IO[bytes], chunks: list[bytes]) -> None:
-    file.writelines(chunks)
-    file.flush()
-
-
-def _close(file: IO[bytes]) -> None:
-    with suppress(OSError):  # on a full disk it tries once more to write what is left
-        file.close()
+def _part(message: Message) -> bytes:
+    if message["type"] != "http.request":
+        raise ClientDisconnect
+    part: bytes = message.get("body", b"")
+    return part
 
 
 async def _multipart(request: Request) -> Body:
