@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 from statserve.errors import InvalidInput
-from tests.direct import answer, codes, coefficients, fit, read, scores
+from tests.direct import answer, codes, coefficients, fit, prediction, read, scores
 
 OLS = {"kind": "ols"}
 LINE = {"x": [1, 2, 3, 4, 5, 6], "y": [1.0, 3, 2, 5, 4, 9]}
@@ -91,3 +91,47 @@ def test_a_threshold_moves_the_decision():
 def test_refusals_name_the_cause(rows, spec, words):
     with pytest.raises(InvalidInput, match=words):
         fit(rows, OLS, **spec)
+
+
+def with_gaps(incomplete):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 100))
+    return {"x": [None] * incomplete + x[incomplete:].tolist(), "g": ["rare"] + ["a", "b", "c"] * 33, "y": y}
+
+
+@pytest.mark.parametrize(("incomplete", "n_train"), [(5, 95), (6, 100)])
+def test_few_incomplete_rows_are_left_out_and_more_imputed_and_either_way_all_are_predicted(incomplete, n_train):
+    model = fit(with_gaps(incomplete), OLS)
+    imputed = n_train == 100
+    assert (model.info.n_train, model.info.gaps) == (n_train, ["x"])
+    assert len(prediction(model, with_gaps(incomplete)).predictions) == 100
+    assert ("is_missing(x)" in model.info.coefficients) == ("no_standard_errors" in codes(model.info.notes)) == imputed
+    assert all((term.p_value is None) == imputed for term in model.summary.terms)
+
+
+def test_the_positive_class_is_what_coefficients_and_the_threshold_are_about():
+    rows = {"x": [0, 1, 2, 3, 4, 5], "y": ["paid", "paid", "default", "paid", "default", "default"]}
+    usual, chosen = fit(rows, {"kind": "logistic"}), fit(rows, {"kind": "logistic"}, positive="default", threshold=0.2)
+    assert (usual.info.positive, chosen.info.positive) == ("paid", "default")
+    assert coefficients(chosen) == approx(-coefficients(usual))
+    assert answer(chosen, {"x": [2]})["predictions"] == ["default"] != answer(usual, {"x": [2]})["predictions"]
+    assert chosen.info.metrics.train.confusion == [[2, 1], [0, 3]]
+
+
+def test_a_target_of_0_and_1_fitted_as_a_number_says_how_to_get_classes():
+    assert codes(fit(LINE | {"y": [0, 1, 0, 1, 1, 0]}, OLS).info.notes) == ["binary_target"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ({"weights": "w"}, "'w', row 2, holds -1"),
+        ({"weights": "gaps"}, "'gaps', row 3, has no value"),
+        ({"transform": "log", "target": "w"}, "'w', row 1, holds 0"),
+        ({"positive": 7, "derived": {"up": "y > 3"}, "target": "up"}, "class '7'"),
+        ({"threshold": 0.5}, "two classes"),
+    ],
+)
+def test_unusable_weights_targets_and_classes_are_named(spec, words):
+    with pytest.raises(InvalidInput, match=words):
+        fit(LINE | {"w": [0, -1, 1, 1, 1, 1], "gaps": [1, 1, None, 1, 1, 1]}, OLS, features=["x"], **spec)

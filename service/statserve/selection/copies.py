@@ -1,7 +1,7 @@
 """Finding the rows that are copies of one another, as opposed to alike by chance.
 
 A repeated row is a copy when both of these hold:
-- if the columns were independent, hardly any other row would be expected to equal it;
+- among the rows that are at least as unusual, far more are repeated than if the columns were independent;
 - no other row differs from it in just one column whose value recurs. Such near misses show that the columns depend
   on each other, so that chance is likelier than it looks.
 """
@@ -11,11 +11,16 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy import special
 
-from statserve.numerics.arrays import Ints
+from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.runtime.control import checkpoint
 
-CHANCE = 0.1  # the expected number of equal rows, below which a repeat is not put down to chance
+LIKELY_REPEAT = 0.1  # a row that is this likely to be repeated by chance is never a copy
+DEPENDENCE = 5  # how many times likelier related columns may make a repeat
+CHANCE_SHARE = 0.25  # of the repeats, that chance may then explain
+P_VALUE = 1e-3
+MANY_VALUES = 30
 
 Hashes = NDArray[np.uint64]
 
@@ -31,16 +36,36 @@ def find_originals(columns: Sequence[pl.Series], rows: Ints) -> Ints | None:
 
     distinct = rows[firsts]
     log_chance = np.zeros(len(distinct))
+    patterns = set()
     near_miss = np.zeros(len(distinct), dtype=bool)
     for j, cells in enumerate(columns):
         column = _hashes(cells, j, distinct)
         frequencies = _frequencies(column)
-        log_chance += np.log(frequencies / len(distinct))
+        pattern = hash(frequencies.tobytes())
+        if pattern not in patterns or frequencies.max() == 1:  # otherwise it only restates an earlier column
+            log_chance += np.log(_chances(frequencies))
+        patterns.add(pattern)
         near_miss |= (frequencies > 1) & (_frequencies(hashes[firsts] - column) > 1)
-    is_copied = (counts > 1) & (log_chance < np.log(CHANCE / len(rows))) & ~near_miss
+    is_copied = (counts > 1) & _beyond_chance(len(distinct) * np.exp(log_chance), counts > 1) & ~near_miss
     if not is_copied.any():
         return None
     return np.where(is_copied[kinds], firsts[kinds], np.arange(len(rows)))
+
+
+def _chances(frequencies: Ints) -> Floats:
+    """That another row has each row's value. If few values occur twice, one seen once is rarer still (Good-Turing)."""
+    once = np.count_nonzero(frequencies == 1)
+    discount = min((np.count_nonzero(frequencies == 2) + 1) / once, 1) if once >= MANY_VALUES else 1
+    return np.where(frequencies == 1, discount, frequencies) / len(frequencies)
+
+
+def _beyond_chance(chances: Floats, is_repeated: Mask) -> Mask:
+    """The most rows, the most unusual first, whose repeats are too many for their chances of being repeated."""
+    cuts, places, sizes = np.unique(chances, return_inverse=True, return_counts=True)
+    expected = DEPENDENCE * (cuts * sizes).cumsum()
+    observed = np.bincount(places, is_repeated).cumsum()
+    too_many = (expected < CHANCE_SHARE * observed) & (special.gammainc(observed, expected) < P_VALUE)
+    return np.asarray(chances <= cuts[too_many & (cuts < LIKELY_REPEAT)].max(initial=-1))
 
 
 def _any_repeats(columns: Sequence[pl.Series], rows: Ints) -> bool:
