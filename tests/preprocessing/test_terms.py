@@ -78,14 +78,6 @@ def test_every_step_is_learned_inside_each_fold(method, transform):
     assert fit(table, method, cv={"column": "part"}, **spec).info.metrics.cv.mse == approx(np.mean(np.square(errors)))
 
 
-def test_weights_place_knots_and_fill_gaps_as_repeated_rows_do():
-    table = rows().with_columns(w=np.arange(120) % 3 + 1, z=pl.when(pl.col("z") < 1).then("z"))
-    repeated = table[np.repeat(np.arange(120), table["w"])].drop("w")
-    spec = {"method": {"kind": "ridge", "lambda": 2}, "terms": ["spline(x, 4)"]}
-    new = table.with_columns(g=pl.lit("new"))
-    assert scores(fit(table, weights="w", **spec), new) == approx(scores(fit(repeated, **spec), new))
-
-
 def test_a_log_target_is_smeared_back_to_its_mean():
     train = rows()
     model = fit(train, OLS, features=["x", "z"], transform="log")

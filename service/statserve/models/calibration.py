@@ -14,10 +14,10 @@ from statserve.models.diagnostics import sampled_rows
 from statserve.models.intervals import LEAST_MEAN, Conformal, Intervals
 from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.glm.families import GAMMA_POWER, Tweedie
-from statserve.numerics.spread import learn_spread
+from statserve.numerics.location_scale import learn_location_scale
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.copies import find_originals
-from statserve.selection.folds import Units, divide
+from statserve.selection.folds import Folds, Units, divide
 from statserve.selection.pipeline import Pipeline
 from statserve.selection.scoring import ScoredRows, Scorer
 from statserve.selection.splits import Split
@@ -50,7 +50,11 @@ class _Predicted(NamedTuple):
 
     rows: Ints
     predictions: Floats
+    units: Ints  # whose rows may have like residuals
     inflation: float = 1.0  # how much larger fresh rows' residuals would be
+
+    def take(self, places: Ints) -> "_Predicted":
+        return _Predicted(self.rows[places], self.predictions[places], self.units[places], self.inflation)
 
 
 def learn_intervals(
@@ -65,7 +69,7 @@ def learn_intervals(
 ) -> tuple[Intervals, list[Note]]:
     """`trained` are the fit's scores on its own rows, and `held_out` those of cross-validation, if it ran."""
     if held_out and selection.split:
-        predicted = _Predicted(selection.split.folds.scored_rows, held_out.scores.values[:, 0, 0])
+        predicted = _out_of_fold(held_out, data, selection.split.folds)
     elif fit.estimates is not None and len(data) >= ROWS_PER_COEFFICIENT * len(fit.estimates):
         predicted = _as_if_fresh(trained, len(fit.estimates))
     else:
@@ -77,7 +81,7 @@ def learn_intervals(
     kept = finite[sampled_rows(len(finite), RESIDUALS_KEPT)]
     if not len(kept):
         return Intervals(fit.variance), []
-    predicted = _Predicted(predicted.rows[kept], predicted.predictions[kept], predicted.inflation)
+    predicted = predicted.take(kept)
     is_log = pipeline.path.smearing is not None
     power = data.family.power if isinstance(data.family, Tweedie) else GAMMA_POWER * is_log
     conformal, spread_p_value = _conformal(data, predicted, power)
@@ -92,12 +96,19 @@ def learn_intervals(
     return Intervals(fit.variance, conformal, "t"), [UNEVEN_ERRORS] if is_uneven else []
 
 
+def _out_of_fold(held_out: ScoredRows, data: TrainingData, folds: Folds) -> _Predicted:
+    """A stretch of time, like a group, may err all one way."""
+    rows = folds.scored_rows
+    units = folds.of_row if folds.ordered else data.groups
+    return _Predicted(rows, held_out.scores.values[:, 0, 0], rows if units is None else units[rows])
+
+
 def _as_if_fresh(trained: ScoredRows, n_coefficients: int) -> _Predicted:
     """Fitting shrinks the residuals' variance by about 1 − p/n, and a fresh row's is larger by about 1 + p/n."""
     n = len(trained.y)
     rows = sampled_rows(n, RESIDUALS_KEPT)
     fitted = trained.scores.values[rows, 0, 0]
-    return _Predicted(rows, fitted, np.sqrt((n + n_coefficients) / (n - n_coefficients)))
+    return _Predicted(rows, fitted, rows, np.sqrt((n + n_coefficients) / (n - n_coefficients)))
 
 
 def _held_out_afresh(data: TrainingData, selection: Selection, scorer: Scorer) -> _Predicted:
@@ -109,30 +120,32 @@ def _held_out_afresh(data: TrainingData, selection: Selection, scorer: Scorer) -
     folds = replace(folds, held_out=folds.held_out[: ceil(ENOUGH_RESIDUALS / folds.sizes[0])])
     check_feasible(selection.method, data, folds)
     held_out = held_out_scores(Split(selection.method, data, folds, scorer), selection.value)
-    return _Predicted(folds.scored_rows, held_out.scores.values[:, 0, 0])
+    return _out_of_fold(held_out, data, folds)
 
 
 def _conformal(data: TrainingData, predicted: _Predicted, power: float) -> tuple[Conformal, float]:
     """With the p-value of the spread's varying at all."""
-    rows, predictions, inflation = predicted
+    rows, predictions, units, inflation = predicted
     errors = (data.y[rows] - predictions) * inflation
     features = data.features[:SPREAD_FEATURES]
     learning = sampled_rows(len(rows), max(SPREAD_VALUES // len(features), FEWEST_SPREAD_ROWS))
     values = data.values[rows[learning], : len(features)]
 
     conformal = Conformal(errors, variance_power=power)
-    residuals = errors[learning] / conformal.spread(values, predictions[learning])
-    spread = learn_spread(
+    residuals = errors[learning] / conformal.centre_and_spread(values, predictions[learning])[1]
+    learned = learn_location_scale(
         [predictions[learning], *np.ascontiguousarray(values.T)],
         [False, *(bool(feature.levels) for feature in features)],
         residuals,
-        Units.of(len(learning), None if data.groups is None else data.groups[rows[learning]]).of_row,
+        Units.of(len(learning), units[learning]).of_row,
     )
-    conformal = replace(conformal, factors=spread.factors)
-    needed = max((factor.column for factor in spread.factors), default=0)
-    scaled = errors / conformal.spread(data.values[rows, :needed], predictions)
-    scaled[learning] = residuals / spread.of_row
-    return replace(conformal, residuals=np.sort(np.nan_to_num(scaled))), spread.p_value
+    conformal = replace(conformal, shifts=learned.centre.curves, factors=learned.spread.curves)
+    needed = max((curve.column for curve in [*conformal.shifts, *conformal.factors]), default=0)
+    centre, spread = conformal.centre_and_spread(data.values[rows, :needed], predictions)
+    scaled = (errors - centre) / spread
+    scaled[learning] = (residuals - learned.centre.of_row) / learned.spread.of_row
+    scaled[scaled * errors < 0] = 0  # a target between the prediction and the centre is inside every interval
+    return replace(conformal, residuals=np.sort(np.nan_to_num(scaled))), learned.p_value
 
 
 def _clearly_not_normal(data: TrainingData, predicted: _Predicted) -> bool:

@@ -1,7 +1,7 @@
 """Intervals for a regression's predictions: exact t intervals, or conformal ones that follow spread and skew."""
 
 from dataclasses import dataclass, field
-from math import floor
+from math import floor, prod
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from statserve.errors import InvalidInput
 from statserve.methods.intervals import PredictionVariance
 from statserve.numerics.arrays import Floats, lazy
-from statserve.numerics.spread import SpreadFactor
+from statserve.numerics.location_scale import ColumnCurve
 from statserve.runtime.threads import parallel
 from statserve.selection.pipeline import Pipeline
 from statserve.values import counted, require
@@ -29,39 +29,44 @@ class Bounds(NamedTuple):
 
 @dataclass(frozen=True)
 class Conformal:
-    """Held-out residuals over their rows' spread, in ascending order.
+    """Held-out residuals, less their rows' centre and over their spread, in ascending order.
 
-    A row's spread is √(prediction^variance_power), times each factor. A factor's column 0 is the prediction, and
-    column j + 1 is feature j.
+    In units of √(prediction^variance_power), a row's centre is the sum of the `shifts`, and its spread the product of
+    the `factors`. A curve's column 0 is the prediction, and column j + 1 is feature j.
     """
 
     residuals: Floats
     signed: bool = True  # format 1 kept only their sizes
     variance_power: float = 0.0  # above 0, the target is never negative
-    factors: list[SpreadFactor] = field(default_factory=list)
+    shifts: list[ColumnCurve] = field(default_factory=list)
+    factors: list[ColumnCurve] = field(default_factory=list)
 
-    def spread(self, values: Floats, predictions: Floats) -> Floats:
-        spread = np.maximum(predictions, LEAST_MEAN) ** (self.variance_power / 2)
-        for factor in self.factors:
-            spread *= factor.at(values[:, factor.column - 1] if factor.column else predictions)
-        return np.asarray(spread)
+    def centre_and_spread(self, values: Floats, predictions: Floats) -> tuple[Floats, Floats]:
+        """Of each row's residual."""
+
+        def height(curve: ColumnCurve) -> Floats:
+            return curve.at(values[:, curve.column - 1] if curve.column else predictions)
+
+        unit = np.maximum(predictions, LEAST_MEAN) ** (self.variance_power / 2)
+        return unit * sum(map(height, self.shifts)), prod(map(height, self.factors), start=unit)
 
     def supports(self, level: float) -> bool:
         return self._outside(level) > 0
 
     def bounds(self, values: Floats, predictions: Floats, level: float) -> Bounds:
+        """They always hold the prediction, which the residuals allow for."""
         low, high = self._quantiles(level)
-        spread = self.spread(values, predictions)
-        least = 0 if self.variance_power else -np.inf
-        lower = np.maximum(predictions + low * spread, least)
-        return Bounds(lower, np.maximum(predictions + high * spread, least), "conformal")
+        centre, spread = self.centre_and_spread(values, predictions)
+        lower = predictions + np.minimum(centre + low * spread, 0)
+        upper = predictions + np.maximum(centre + high * spread, 0)
+        return Bounds(np.maximum(lower, 0) if self.variance_power else lower, upper, "conformal")
 
     def check(self, n_features: int) -> None:
         require(self.residuals.ndim == 1 and self.residuals.size, "its residuals are amiss")
         require(0 <= self.variance_power <= 2, "its spread is amiss")
-        for factor in self.factors:
-            require(0 <= factor.column <= n_features and factor.knots.ndim == 1, "its spread is amiss")
-            require(factor.knots.size and factor.knots.shape == factor.factors.shape, "its spread is amiss")
+        for curve in [*self.shifts, *self.factors]:
+            require(0 <= curve.column <= n_features and curve.knots.ndim == 1, "its spread is amiss")
+            require(curve.knots.size and curve.knots.shape == curve.heights.shape, "its spread is amiss")
 
     def _outside(self, level: float) -> int:
         """A new residual is equally likely in each of the n + 1 gaps between these. So many gaps may be left out."""

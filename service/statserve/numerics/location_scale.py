@@ -1,7 +1,7 @@
-"""Learning how the size of residuals varies from row to row.
+"""Learning how residuals' centre and size vary from row to row.
 
-The spread is a product of a few factors, each a curve in one column or a value for each level. They are added one at
-a time, by the column whose bins differ most clearly in what is left, and shrunk towards 1 as far as chance explains.
+The centre is a sum of a few curves, each in one column, and the spread a product of them. Curves are added one at a
+time, by the column whose bins differ most clearly in what is left, and are shrunk as far as chance explains.
 """
 
 from collections.abc import Sequence
@@ -11,73 +11,152 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from statserve.numerics.arrays import Floats, Ints, Mask
+from statserve.numerics.arrays import Floats, Ints
 
-MOST_FACTORS = 8
+MOST_CURVES = 8
 MOST_BINS = 32
 FEWEST_BINS = 3
-ROWS_PER_BIN = 60
-FALSE_ALARMS = 0.02  # the chance of a factor where there is none: once for column 0, and once for all the others
-LARGEST_SIZE = 10.0  # in mean sizes; beyond it one wild residual would set its whole bin's spread
+ROWS_PER_BIN = 40
+FEWEST_ROWS = 60
+FALSE_ALARMS = 0.02  # the chance of a curve where there is none: once for column 0, and once for all the others
+LARGEST_SIZE = 10.0  # in mean sizes; beyond it one wild residual would speak for its whole bin
 SMALLEST_FACTOR = 0.05
 
 
 @dataclass(frozen=True)
-class SpreadFactor:
-    """Of one column: `factors` at the `knots`, joined by lines and flat beyond. A category's knots are its codes."""
+class ColumnCurve:
+    """`heights` at the `knots`, joined by lines and flat beyond. A category's knots are its codes."""
 
     column: int
     knots: Floats
-    factors: Floats
+    heights: Floats
     at_gap: float
 
     def at(self, x: Floats) -> Floats:
-        return np.where(np.isnan(x), self.at_gap, np.interp(x, self.knots, self.factors))
+        return np.where(np.isnan(x), self.at_gap, np.interp(x, self.knots, self.heights))
 
 
-class Spread(NamedTuple):
-    factors: list[SpreadFactor]
-    of_row: Floats  # each row's spread, as the other rows give it
-    p_value: float  # of the clearest factor, allowing for the number of columns
+class Fitted(NamedTuple):
+    curves: list[ColumnCurve]
+    of_row: Floats  # their sum or product in each row without its unit, so that the residuals stay held out
+    p_value: float = 1.0  # of the clearest curve, allowing for the number of columns
 
 
-def learn_spread(columns: Sequence[Floats], is_category: Sequence[bool], residuals: Floats, units: Ints) -> Spread:
+class LocationScale(NamedTuple):
+    centre: Fitted
+    spread: Fitted
+    p_value: float  # of the residuals' sizes varying at all
+
+
+def learn_location_scale(
+    columns: Sequence[Floats], is_category: Sequence[bool], residuals: Floats, units: Ints
+) -> LocationScale:
     """Column 0 is the likeliest to matter. Rows of one of the `units` may have like residuals."""
+    n = len(residuals)
+    if n < FEWEST_ROWS or not residuals.any():
+        return LocationScale(Fitted([], np.zeros(n)), Fitted([], np.ones(n)), 1.0)
+    binned = _BinnedColumns(columns, is_category, units)
+    rough_spread = _spread(binned, residuals)
+    centre = _centre(binned, residuals, rough_spread.of_row)
+    spread = _spread(binned, residuals - centre.of_row) if centre.curves else rough_spread
+    return LocationScale(centre, spread, rough_spread.p_value)
+
+
+class _Evidence(NamedTuple):
+    column: int
+    p_value: float
+    prior_share: float  # of all the rows' weight, that pulls each bin towards no effect
+
+
+class _BinnedColumns:
+    def __init__(self, columns: Sequence[Floats], is_category: Sequence[bool], units: Ints) -> None:
+        n_bins = int(np.clip(len(units) // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
+        self._columns = columns
+        self._is_category = is_category
+        self._units = units
+        self._bins = [_bins(x, n_bins, is_category=category) for x, category in zip(columns, is_category, strict=True)]
+        self._counts = [np.bincount(bins) for bins in self._bins]
+        self._df = np.array([max(np.count_nonzero(counts) - 1, 1) for counts in self._counts])
+        self._looks = np.append(1, np.full(len(columns) - 1, len(columns) - 1))
+
+    def clearest(self, values: Floats, weights: Floats | None = None) -> _Evidence | None:
+        """The column whose bins' weighted means of the values differ most clearly, by a χ² test, if any do."""
+        deviations = values - np.average(values, weights=weights)
+        weighted = deviations if weights is None else deviations * weights
+        totals = self._counts if weights is None else [np.bincount(bins, weights) for bins in self._bins]
+        between = [
+            (np.bincount(bins, weighted) ** 2 / np.where(total > 0, total, 1)).sum()
+            for bins, total in zip(self._bins, totals, strict=True)
+        ]
+        standardized = deviations if weights is None else deviations * np.sqrt(weights)
+        variance = max(standardized @ standardized, (np.bincount(self._units, standardized) ** 2).sum()) / len(values)
+        statistics = np.array(between) / (variance or 1)
+        p_values = self._looks * special.chdtrc(self._df, statistics)
+        j = int(np.lexsort((self._df - statistics, p_values))[0])
+        if not p_values[j] <= FALSE_ALARMS:
+            return None
+        return _Evidence(j, float(p_values[j]), 1 / max(statistics[j] - self._df[j], 1))
+
+    def curve(self, evidence: _Evidence, values: Floats, weights: Floats, usual: float) -> tuple[ColumnCurve, Floats]:
+        """Through the bins' means, shrunk towards the `usual`; and each row's height without its unit."""
+        j = evidence.column
+        x = self._columns[j]
+        bins = self._bins[j]
+        prior = evidence.prior_share * weights.sum()
+        totals = np.bincount(bins, weights) + prior
+        sums = np.bincount(bins, weights * values) + prior * usual
+        means = sums / totals
+        if self._is_category[j]:
+            curve = ColumnCurve(j, np.arange(-1.0, len(means)), np.append(means, usual), usual)
+        else:
+            used = np.flatnonzero(self._counts[j][1:]) + 1
+            knots = np.bincount(bins, np.nan_to_num(x))[used] / self._counts[j][used]
+            curve = ColumnCurve(j, knots, means[used], float(means[0]))
+        cells = np.unique(self._units * len(means) + bins, return_inverse=True)[1]
+        other_sums = sums[bins] - np.bincount(cells, weights * values)[cells]
+        other_totals = np.maximum(totals[bins] - np.bincount(cells, weights)[cells], prior)
+        return curve, curve.at(x) + other_sums / other_totals - means[bins]
+
+
+def _spread(binned: _BinnedColumns, residuals: Floats) -> Fitted:
+    curves = []
     spread = np.ones(len(residuals))
-    if len(residuals) < FEWEST_BINS * ROWS_PER_BIN // 3 or not residuals.any():
-        return Spread([], spread, 1.0)
-    n_bins = int(np.clip(len(residuals) // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
-    bins = [_bins(x, n_bins, is_category=category) for x, category in zip(columns, is_category, strict=True)]
-    counts = [np.bincount(each) for each in bins]
-    df = np.array([max(np.count_nonzero(each) - 1, 1) for each in counts])
-    looks = np.append(1, np.full(len(bins) - 1, len(bins) - 1))
-    factors: list[SpreadFactor] = []
-    least_p_value = 1.0
-    for _ in range(MOST_FACTORS):
+    p_value = 1.0
+    while len(curves) < MOST_CURVES and residuals.any():
         sizes = np.abs(residuals) / spread
         sizes = np.minimum(sizes / sizes.mean(), LARGEST_SIZE)
-        roots = np.sqrt(sizes)  # nearly normal, as the test assumes
-        roots -= roots.mean()
-        variance = max(roots @ roots, (np.bincount(units, roots) ** 2).sum()) / len(roots)
-        between = [(np.bincount(of_row, roots) ** 2 / n.clip(1)).sum() for of_row, n in zip(bins, counts, strict=True)]
-        statistics = np.array(between) / (variance or 1)
-        p_values = looks * special.chdtrc(df, statistics)
-        j = int(np.lexsort((df - statistics, p_values))[0])
-        if p_values[j] > FALSE_ALARMS:
+        evidence = binned.clearest(np.sqrt(sizes))  # the roots are nearly normal, as the test assumes
+        if evidence is None:
             break
-        least_p_value = min(least_p_value, float(p_values[j]))
-        prior_rows = len(sizes) / max(statistics[j] - df[j], 1)
-        factor, of_row = _factor(j, columns[j], bins[j], sizes / sizes.mean(), prior_rows, is_category=is_category[j])
-        factors.append(factor)
-        spread *= of_row
-    return Spread(factors, spread, least_p_value)
+        curve, of_row = binned.curve(evidence, sizes / sizes.mean(), np.ones(len(sizes)), usual=1.0)
+        heights = np.maximum(curve.heights, SMALLEST_FACTOR)
+        curves.append(ColumnCurve(curve.column, curve.knots, heights, max(curve.at_gap, SMALLEST_FACTOR)))
+        spread *= np.maximum(of_row, SMALLEST_FACTOR)
+        p_value = min(p_value, evidence.p_value)
+    return Fitted(curves, spread, p_value)
+
+
+def _centre(binned: _BinnedColumns, residuals: Floats, spread: Floats) -> Fitted:
+    curves = []
+    centre = np.zeros(len(residuals))
+    weights = spread**-2
+    limit = LARGEST_SIZE * np.abs(residuals / spread).mean() * spread
+    while len(curves) < MOST_CURVES:
+        left = (residuals - centre).clip(-limit, limit)
+        evidence = binned.clearest(left, weights)
+        if evidence is None:
+            break
+        curve, of_row = binned.curve(evidence, left, weights, usual=float(np.average(left, weights=weights)))
+        curves.append(curve)
+        centre += of_row
+    return Fitted(curves, centre)
 
 
 def _bins(x: Floats, n_bins: int, *, is_category: bool) -> Ints:
     """Bin 0 holds the gaps, or a category's new levels. Others have about equal counts, or one value each."""
     if is_category:
         return x.astype(np.int64) + 1
-    gaps: Mask = np.isnan(x)
+    gaps = np.isnan(x)
     ordered = np.sort(x)[: len(x) - np.count_nonzero(gaps)]
     edges = ordered[1:][ordered[1:] > ordered[:-1]]
     if len(edges) >= n_bins:
@@ -85,21 +164,3 @@ def _bins(x: Floats, n_bins: int, *, is_category: bool) -> Ints:
     bins: Ints = (x >= edges[:, np.newaxis]).sum(axis=0, dtype=np.int8).astype(np.int64) + 1
     bins[gaps] = 0
     return bins
-
-
-def _factor(
-    j: int, x: Floats, bins: Ints, sizes: Floats, prior_rows: float, *, is_category: bool
-) -> tuple[SpreadFactor, Floats]:
-    """The factor, and its value in each row had that row been left out, so that the residuals stay held out."""
-    counts = np.bincount(bins)
-    sums = np.bincount(bins, sizes) + prior_rows
-    means = np.maximum(sums / (counts + prior_rows), SMALLEST_FACTOR)
-    if is_category:
-        # A level beyond those seen here, like a new one, has the usual spread.
-        factor = SpreadFactor(j, np.arange(-1.0, len(means)), np.append(means, 1), 1.0)
-    else:
-        used = np.flatnonzero(counts[1:]) + 1
-        knots = np.bincount(bins, np.nan_to_num(x))[used] / counts[used]
-        factor = SpreadFactor(j, knots, means[used], float(means[0]))
-    without_row = np.maximum((sums[bins] - sizes) / (counts[bins] - 1 + prior_rows), SMALLEST_FACTOR)
-    return factor, factor.at(x) * without_row / means[bins]

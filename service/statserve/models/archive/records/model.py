@@ -15,7 +15,7 @@ from statserve.models.info import ModelInfo, Setting
 from statserve.models.intervals import Conformal, Intervals
 from statserve.models.model import Model
 from statserve.models.path_summaries import PathSummary
-from statserve.numerics.spread import SpreadFactor
+from statserve.numerics.location_scale import ColumnCurve
 from statserve.selection.decisions import DecisionRule
 from statserve.selection.pipeline import Pipeline
 
@@ -38,10 +38,10 @@ class VarianceRecord(Record, of=PredictionVariance):
     df: int = Field(lt=2**63)
 
 
-class SpreadFactorRecord(Record, of=SpreadFactor):
+class ColumnCurveRecord(Record, of=ColumnCurve):
     column: int
     knots: Array
-    factors: Array
+    heights: Array
     at_gap: float
 
 
@@ -49,7 +49,8 @@ class ConformalRecord(Record, of=Conformal):
     residuals: Array
     signed: bool
     variance_power: float
-    factors: list[SpreadFactorRecord]
+    shifts: list[ColumnCurveRecord]
+    factors: list[ColumnCurveRecord]
 
 
 class IntervalsRecord(Record, of=Intervals):
