@@ -112,3 +112,11 @@ def test_a_comparison_varies_the_terms_and_each_row_s_spec_fits_it():
 def test_a_faulty_term_is_named(term, words):
     with pytest.raises(InvalidInput, match=words):
         fit(rows(), OLS, terms=[term])
+
+
+def test_weights_place_knots_and_fill_gaps_as_repeated_rows_do():
+    table = rows().with_columns(w=np.arange(120) % 3 + 1, z=pl.when(pl.col("z") < 1).then("z"))
+    repeated = table[np.repeat(np.arange(120), table["w"])].drop("w")
+    spec = {"method": {"kind": "ridge", "lambda": 2}, "terms": ["spline(x, 4)"]}
+    new = table.with_columns(g=pl.lit("new"))
+    assert scores(fit(table, weights="w", **spec), new) == approx(scores(fit(repeated, **spec), new))

@@ -14,7 +14,7 @@ from statserve.models.comparison_specs import ComparisonSpec
 from statserve.selection.copies import find_originals
 from statserve.selection.metrics import auc
 from statserve.tables.table import Table
-from tests.direct import answer, codes, fit, frame, generators, run
+from tests.direct import answer, codes, fit, frame, generators, run, scores
 
 OLS, KNN = {"kind": "ols"}, {"kind": "knn"}
 
@@ -181,3 +181,16 @@ def test_one_column_that_gives_the_target_away_is_named():
         assert note.message.startswith("'today' alone")
     strong = fit({"x": x, "y": x + rng.normal(size=400) / 10}, OLS)
     assert "possible_leak" not in codes(strong.info.notes)
+
+
+def test_weighted_metrics_are_those_of_repeated_rows():
+    rng = np.random.default_rng(0)
+    X, w = rng.normal(size=(80, 2)), rng.integers(0, 4, 80)
+    for y, method in [(X[:, 0] + rng.normal(size=80), OLS), (X[:, 0] > rng.normal(size=80), {"kind": "logistic"})]:
+        rows = frame(X, y)
+        weighted = fit(rows.with_columns(w=w), method, weights="w")
+        repeated = fit(rows[np.repeat(np.arange(80), w)], method)
+        assert scores(weighted, rows) == approx(scores(repeated, rows))
+        for name, figure in repeated.info.metrics.train:
+            if name not in ("n", "mse_se", "error_rate_se", "classes", "deviance"):
+                assert np.array(getattr(weighted.info.metrics.train, name)) == approx(np.array(figure)), name

@@ -79,7 +79,7 @@ class _BinnedColumns:
         self._df = np.array([max(np.count_nonzero(counts) - 1, 1) for counts in self._counts])
         self._looks = np.append(1, np.full(len(columns) - 1, len(columns) - 1))
 
-    def clearest(self, values: Floats, weights: Floats | None = None) -> _Evidence | None:
+    def clearest(self, values: Floats, weights: Floats | None = None, taken: Sequence[int] = ()) -> _Evidence | None:
         """The column whose bins' weighted means of the values differ most clearly, by a χ² test, if any do."""
         deviations = values - np.average(values, weights=weights)
         weighted = deviations if weights is None else deviations * weights
@@ -91,6 +91,7 @@ class _BinnedColumns:
         standardized = deviations if weights is None else deviations * np.sqrt(weights)
         variance = max(standardized @ standardized, (np.bincount(self._units, standardized) ** 2).sum()) / len(values)
         statistics = np.array(between) / (variance or 1)
+        statistics[list(taken)] = 0
         p_values = self._looks * special.chdtrc(self._df, statistics)
         j = int(np.lexsort((self._df - statistics, p_values))[0])
         if not p_values[j] <= FALSE_ALARMS:
@@ -119,7 +120,7 @@ class _BinnedColumns:
 
 
 def _spread(binned: _BinnedColumns, residuals: Floats) -> Fitted:
-    curves = []
+    curves: list[ColumnCurve] = []
     spread = np.ones(len(residuals))
     p_value = 1.0
     while len(curves) < MOST_CURVES and residuals.any():
@@ -137,13 +138,13 @@ def _spread(binned: _BinnedColumns, residuals: Floats) -> Fitted:
 
 
 def _centre(binned: _BinnedColumns, residuals: Floats, spread: Floats) -> Fitted:
-    curves = []
+    curves: list[ColumnCurve] = []
     centre = np.zeros(len(residuals))
     weights = spread**-2
     limit = LARGEST_SIZE * np.abs(residuals / spread).mean() * spread
     while len(curves) < MOST_CURVES:
         left = (residuals - centre).clip(-limit, limit)
-        evidence = binned.clearest(left, weights)
+        evidence = binned.clearest(left, weights, taken=[curve.column for curve in curves])
         if evidence is None:
             break
         curve, of_row = binned.curve(evidence, left, weights, usual=float(np.average(left, weights=weights)))
