@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from statserve.reports.templating import figure, percent
+from statserve.reports.templating import figure, percent, prose
 from statserve.reports.verdict import verdict
 from tests.direct import fit, frame
 
@@ -33,6 +33,10 @@ def test_a_classifier_that_only_guesses_is_said_to_be_no_better():
     sentence = verdict(fit(with_split(y), {"kind": "logistic"}, exclude=["held"], cv={}).info).sentence
     assert "wrong class 10% of the time" in sentence
     assert "“common”, would be wrong 10% of the time, so by this measure the model does no better" in sentence
+
+
+def test_an_option_in_a_message_is_code_and_the_rest_stays_text():
+    assert prose("`cv.column` has `<b>`") == "<code>cv.column</code> has `&lt;b&gt;`"
 
 
 @pytest.mark.parametrize(

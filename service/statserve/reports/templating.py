@@ -12,9 +12,10 @@ from markupsafe import Markup, escape
 
 from statserve.reports import glossary
 from statserve.reports.charts import setting_label
-from statserve.values import counted
+from statserve.values import counted, listed
 
 ROWS_SHOWN = 300
+LISTED_NAMES = 4
 FINE_SHARE = 0.0995  # within this of none or all, a percentage has decimals
 WHOLE_NUMBERS = (1e3, 1e15)  # in this range a figure is written out in full, with no decimals
 
@@ -64,13 +65,16 @@ def percent(share: float) -> str:
 
 def prose(message: str) -> Markup:
     """A message of the API's, which puts an option's name in backticks."""
-    return Markup(re.sub(r"`([\w.]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([\w.]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def settings_of(method: Row) -> str:
     """Those that say something, such as `k = 5`."""
-    telling = {name: value for name, value in method.items() if value not in (None, _QUIET_SETTINGS.get(name))}
-    return ", ".join(setting_label(name, value) for name, value in telling.items() if name != "kind")
+    return ", ".join(
+        f"{name} {listed(value, most=LISTED_NAMES)}" if name in ("features", "terms") else setting_label(name, value)
+        for name, value in method.items()
+        if name != "kind" and value not in (None, [], _QUIET_SETTINGS.get(name))
+    )
 
 
 def with_errors(row: Row) -> Row:

@@ -9,8 +9,9 @@ from statserve.models.info import ModelInfo
 from statserve.models.model import Model
 from statserve.models.specs import as_written
 from statserve.reports.cards import model_title
+from statserve.reports.glossary import method_name
 from statserve.reports.sheets import result_frame
-from statserve.reports.templating import Picture, Row, with_errors
+from statserve.reports.templating import Picture, Row, settings_of, with_errors
 from statserve.reports.verdict import Verdict, honest_metrics, verdict
 from statserve.selection.metrics import ClassMetrics
 from statserve.storage.datasets import DatasetInfo
@@ -138,7 +139,23 @@ class JobView:
 
     @property
     def rows(self) -> list[Row]:
-        return [with_errors(row) for row in result_frame(self.result).to_dicts()] if self.result else []
+        if self.result is None:
+            return []
+        if self.job.kind == "comparison":
+            return [with_errors(_ranked(row)) for row in self.result["rows"]]
+        return [with_errors(row) for row in result_frame(self.result).to_dicts()]
+
+
+def _ranked(row: Row) -> Row:
+    """A comparison's row, with the figures that decide it. Its CSV has them all."""
+    entry = method_name(row["method"]["kind"]).capitalize()
+    if settings := settings_of(row["method"]):
+        entry = f"{entry}: {settings}"
+    figures = {"rank": row["rank"], "model": row.get("model"), "method": entry + ", tuned" * row.get("tuned", False)}
+    for name, error in row["se"].items():
+        figures |= {name: row[name], f"{name}_se": error}
+    tested = {f"test_{name}": row["test"].get(name) for name in ("rmse", "error_rate", "auc") if row.get("test")}
+    return figures | {"rmse": row.get("rmse")} | tested
 
 
 def job_title(job: Job) -> str:

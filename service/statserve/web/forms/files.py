@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from starlette.datastructures import UploadFile
 
-from statserve.api.http.bodies import Body
+from statserve.api.http.bodies import MOST_PARTS, Body
 from statserve.errors import InvalidInput
 from statserve.storage.store import full_disk_refused
 from statserve.tables.table import ReadOptions
@@ -61,7 +61,7 @@ class Upload:
 
 async def _uploaded(request: Request) -> Upload:
     with full_disk_refused():
-        fields = await request.form()
+        fields = await request.form(max_files=1, max_fields=MOST_PARTS)
     file = fields.get("file")
     return Upload(entries_of(fields), file if isinstance(file, UploadFile) else None)
 

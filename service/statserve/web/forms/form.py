@@ -96,7 +96,7 @@ def entries_of(fields: ImmutableMultiDict[str, Any]) -> Entries:
 
 async def _posted(request: Request) -> Entries:
     # A form may have a box for every column.
-    return entries_of(await request.form(max_fields=limits().max_columns))
+    return entries_of(await request.form(max_files=0, max_fields=limits().max_columns))
 
 
 Posted = Annotated[Entries, Depends(_posted)]

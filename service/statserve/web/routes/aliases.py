@@ -1,16 +1,11 @@
 """Aliases: their history, rolling back and deleting. A model's own page points one at it."""
 
-from collections.abc import Iterable
-from contextlib import suppress
-
 from fastapi import APIRouter, Request, Response
 
 from statserve.api.context import Ctx
-from statserve.errors import NotFound
-from statserve.operations.service import Service
-from statserve.reports.cards import ModelCard
 from statserve.web.forms.form import Posted
 from statserve.web.rendering import ListQuery, page, redirect
+from statserve.web.routes.models import cards_of
 
 router = APIRouter(prefix="/aliases")
 
@@ -18,14 +13,14 @@ router = APIRouter(prefix="/aliases")
 @router.get("")
 def list_page(request: Request, context: Ctx, query: ListQuery) -> Response:
     listing = query.fetch(context.service.aliases.page)
-    models = _surviving(context.service, (alias.model for alias in listing.items))
+    models = cards_of(context.service, (alias.model for alias in listing.items))
     return page(request, "aliases/list.html", listing=listing, models=models)
 
 
 @router.get("/{name}")
 def alias_page(request: Request, context: Ctx, name: str) -> Response:
     alias = context.service.aliases.get(name)
-    models = _surviving(context.service, (move.model for move in alias.history))
+    models = cards_of(context.service, (move.model for move in alias.history))
     previous = next((model for model in models.values() if model.id != alias.model), None)
     return page(request, "aliases/show.html", alias=alias, models=models, previous=previous)
 
@@ -46,12 +41,3 @@ def deletion_page(request: Request, context: Ctx, name: str) -> Response:
 def delete(request: Request, context: Ctx, name: str) -> Response:
     context.service.aliases.delete(name)
     return redirect(request, "/aliases")
-
-
-def _surviving(service: Service, model_ids: Iterable[str]) -> dict[str, ModelCard]:
-    """Those of the models that have not been deleted, in order."""
-    models = {}
-    for model_id in dict.fromkeys(model_ids):
-        with suppress(NotFound):
-            models[model_id] = ModelCard.of(service.models.info(model_id))
-    return models

@@ -12,6 +12,7 @@ from statserve.storage.datasets import EXAMPLES
 from statserve.tables.histograms import histogram
 from statserve.web.forms.files import READING, FileForm, Uploaded
 from statserve.web.rendering import ListQuery, page, redirect
+from statserve.web.routes.models import cards_of
 
 COLUMNS_PER_PAGE = 100
 FIRST_ROWS = 10
@@ -68,8 +69,10 @@ async def dataset_page(request: Request, context: Ctx, id: str, start: Annotated
 
 @router.get("/{id}/delete")
 def deletion_page(request: Request, context: Ctx, id: str) -> Response:
-    datasets = context.service.datasets
-    return page(request, "datasets/delete.html", dataset=datasets.info(id), dependents=datasets.dependents(id))
+    dataset = context.service.datasets.info(id)
+    dependents = context.service.datasets.dependents(id)
+    models = cards_of(context.service, (model.id for model in dependents.models))
+    return page(request, "datasets/delete.html", dataset=dataset, dependents=dependents, models=models.values())
 
 
 @router.post("/{id}/delete")

@@ -1,10 +1,14 @@
 """Listing, showing, deploying and deleting models."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 from fastapi import APIRouter, Request, Response
 
 from statserve.api.context import Context, Ctx, offload
-from statserve.errors import Problem
+from statserve.errors import NotFound, Problem
 from statserve.models.info import ModelInfo
+from statserve.operations.service import Service
 from statserve.reports.cards import ModelCard, model_title
 from statserve.reports.views import ModelView
 from statserve.storage.datasets import EXAMPLES
@@ -80,6 +84,15 @@ def deletion_page(request: Request, context: Ctx, ref: str) -> Response:
 def delete(request: Request, context: Ctx, ref: str) -> Response:
     context.service.models.delete(ref)
     return redirect(request, "/models")
+
+
+def cards_of(service: Service, model_ids: Iterable[str]) -> dict[str, ModelCard]:
+    """Those of the models that have not been deleted, in order."""
+    models = {}
+    for model_id in dict.fromkeys(model_ids):
+        with suppress(NotFound):
+            models[model_id] = ModelCard.of(service.models.info(model_id))
+    return models
 
 
 def model_tab(
