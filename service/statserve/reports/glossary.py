@@ -67,6 +67,7 @@ FIGURES = {
     "false_positive_rate": Entry("False alarms", "Of the other rows, the share that are predicted positive."),
     # Comparisons
     "cv_error": Entry("CV error", "The error on rows that were held out, a fold at a time. Less is better."),
+    "error": Entry("Error", "On the dataset's rows. Less is better."),
     "difference": Entry("Behind the best", "On the same rows. Within two standard errors, it may well be chance."),
     # Simulations
     "dimension": Entry("Inputs", "How many inputs there are."),

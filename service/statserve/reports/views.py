@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from statserve.errors import Problem
+from statserve.insights.thresholds import thresholds
 from statserve.models.info import ModelInfo
 from statserve.models.model import Model
 from statserve.models.specs import as_written
@@ -22,6 +24,8 @@ ROBUST_ERRORS_DIFFER = "robust_errors_differ"
 
 _ERRORS = ("n", "rmse", "mae", "r2", "mse", "deviance", "error_rate", "auc", "brier", "log_loss", "cost")
 _EFFECT_PLOTS = ("importance", "effects", "fit", "boundary")
+_THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_TRADE_OFFS = ("threshold", "precision", "recall", "false_positive_rate", "cost")
 _CLASSICAL = ("std_error", "statistic", "p_value", "lower", "upper")
 _ROBUST = ("robust_std_error", "robust_p_value")
 _TUNING_PLOTS = ("cv", "path")
@@ -60,6 +64,16 @@ class ModelView:
         if isinstance(metrics, ClassMetrics) and len(metrics.classes) <= MOST_CLASSES_SHOWN:
             return part, metrics
         return None
+
+    @property
+    def thresholds(self) -> list[Row]:
+        """A few round ones, for a model of two classes that was scored on held-out rows."""
+        try:
+            rows = thresholds(self.model).rows
+        except Problem:
+            return []
+        shown = (row.model_dump() for row in rows if round(row.threshold, 6) in _THRESHOLDS)
+        return [{name: row[name] for name in _TRADE_OFFS} for row in shown]
 
     @property
     def effect_pictures(self) -> list[Picture]:
@@ -151,7 +165,11 @@ def _ranked(row: Row) -> Row:
     entry = method_name(row["method"]["kind"]).capitalize()
     if settings := settings_of(row["method"]):
         entry = f"{entry}: {settings}"
-    figures = {"rank": row["rank"], "model": row.get("model"), "method": entry + ", tuned" * row.get("tuned", False)}
+    figures = {
+        "rank": row["rank"],
+        "model": row.get("name") or row.get("ref"),
+        "method": entry + ", tuned" * row.get("tuned", False),
+    }
     for name, error in row["se"].items():
         figures |= {name: row[name], f"{name}_se": error}
     tested = {f"test_{name}": row["test"].get(name) for name in ("rmse", "error_rate", "auc") if row.get("test")}

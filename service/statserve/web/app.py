@@ -13,7 +13,7 @@ from statserve.api.http.policy import BodyKind, Policy, Section, open_route
 from statserve.api.http.problems import no_such_path
 from statserve.errors import NotFound, Problem, Unauthorized
 from statserve.web.rendering import page, redirect
-from statserve.web.routes import aliases, datasets, fitting, home, jobs, lab, models, predicting
+from statserve.web.routes import aliases, datasets, fitting, home, jobs, lab, models, predicting, trying
 
 _ASSETS = {
     "style.css": (files("statserve.reports") / "templates/style.css", "text/css"),
@@ -41,7 +41,7 @@ def _way_back(request: Request) -> str:
 
 
 router = Section(policy=Policy(errors=error_page, body=BodyKind.FORM), include_in_schema=False)
-for part in (home, datasets, fitting, models, predicting, jobs, aliases, lab):
+for part in (home, datasets, fitting, models, trying, predicting, jobs, aliases, lab):
     router.include_router(part.router)
 
 

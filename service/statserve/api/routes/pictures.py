@@ -81,14 +81,13 @@ async def report_job(request: Request, context: Ctx, id: str) -> Response:
     job = service.jobs.get(id)
 
     def page() -> str:
-        spec = orjson.loads(service.jobs.spec(id))
         if job.status != "succeeded":
-            return pages.job_page(job, spec, None, [])
+            return pages.job_page(job, None, {})
         if job.kind == "fit":
             return _model_page(context, orjson.loads(service.jobs.result(id))["id"])
         result = result_of(service, id)
-        charts = [job_charts.job_chart(name, result, spec) for name in job_charts.job_plots(result)]
-        return pages.job_page(job, spec, result, [(chart, _draw(context, chart, "svg")) for chart in charts])
+        charts = {name: job_charts.job_chart(name, result, job.spec) for name in job_charts.job_plots(result)}
+        return pages.job_page(job, result, {name: _draw(context, chart, "svg") for name, chart in charts.items()})
 
     lane = context.drawing if job.status == "succeeded" else context.light
     return HTMLResponse(await offload(request, page, lane), headers=_PAGE)
@@ -102,8 +101,8 @@ def _job_chart(context: Context, job_id: str, name: str, axis: str | None = None
 def _model_page(context: Context, ref: str) -> str:
     model, datasets = context.service.models.get(ref), context.service.datasets
     dataset = datasets.info(model.info.dataset) if datasets.exists(model.info.dataset) else None
-    charts = [model_charts.model_chart(model, name) for name in model.plots]
-    return pages.model_page(model, dataset, [(chart, _draw(context, chart, "svg")) for chart in charts])
+    plots = {name: _draw(context, model_charts.model_chart(model, name), "svg") for name in model.plots}
+    return pages.model_page(model, dataset, plots)
 
 
 def _draw(context: Context, chart: Chart, format: Format) -> bytes:

@@ -1,5 +1,6 @@
 """Listing, showing, deploying and deleting models."""
 
+import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -7,12 +8,14 @@ from fastapi import APIRouter, Request, Response
 
 from statserve.api.context import Context, Ctx, offload
 from statserve.errors import NotFound, Problem
+from statserve.insights.input_schema import input_schema
 from statserve.models.info import ModelInfo
 from statserve.operations.service import Service
 from statserve.reports.cards import ModelCard, model_title
 from statserve.reports.views import ModelView
 from statserve.storage.datasets import EXAMPLES
 from statserve.values import Spec
+from statserve.web.calls import curl_call, python_call
 from statserve.web.forms.form import Form, Group, Posted, validated
 from statserve.web.forms.inputs import Flag, Input
 from statserve.web.rendering import ListQuery, page, picture, redirect
@@ -59,18 +62,19 @@ async def model_page(request: Request, context: Ctx, ref: str) -> Response:
 
 
 @router.get("/{ref}/deploy")
-def deployment_page(request: Request, context: Ctx, ref: str) -> Response:
-    return _deployment_page(request, context, ref, _ALIAS_FORM)
+async def deployment_page(request: Request, context: Ctx, ref: str) -> Response:
+    return await offload(request, lambda: _deployment_page(request, context, ref, _ALIAS_FORM), context.light)
 
 
 @router.post("/{ref}/deploy")
-def point_alias(request: Request, context: Ctx, ref: str, posted: Posted) -> Response:
+async def point_alias(request: Request, context: Ctx, ref: str, posted: Posted) -> Response:
     form = _ALIAS_FORM.filled(posted)
     try:
         pointing = validated(_Pointing, form.spec())
-        context.service.aliases.point(pointing.alias, ref, force=pointing.force)
+        await asyncio.to_thread(context.service.aliases.point, pointing.alias, ref, force=pointing.force)
     except Problem as problem:
-        return _deployment_page(request, context, ref, form.refused(problem))
+        refused = form.refused(problem)
+        return await offload(request, lambda: _deployment_page(request, context, ref, refused), context.light)
     return redirect(request, f"/aliases/{pointing.alias}")
 
 
@@ -113,5 +117,12 @@ def model_tab(
 
 
 def _deployment_page(request: Request, context: Context, ref: str, form: Form) -> Response:
-    info = context.service.models.info(ref)
-    return model_tab(request, context, "models/deploy.html", info, status=form.status, form=form)
+    model = context.service.models.get(ref)
+    name = next(iter(context.service.models.dependents(ref).aliases), model.info.id)
+    server = f"{request.url.scheme}://{request.url.netloc}{context.url('')}"
+    row = input_schema(model, with_training_values=True)["examples"][0]
+    calls = {
+        language: write(server, name, row, needs_key=context.access.needs_key)
+        for language, write in (("curl", curl_call), ("Python", python_call))
+    }
+    return model_tab(request, context, "models/deploy.html", model.info, status=form.status, form=form, calls=calls)

@@ -14,6 +14,7 @@ from statserve.api.protocols.v1_schemas import PredictQuery
 from statserve.errors import Problem
 from statserve.models.info import ModelInfo
 from statserve.models.predicting import DEFAULT_LEVEL, PredictOptions
+from statserve.operations import insights, rows
 from statserve.operations.predicting import columns_of, predict
 from statserve.tables.writing import CSV
 from statserve.web.forms.files import READING, FileForm, Uploaded
@@ -76,6 +77,28 @@ async def score(request: Request, context: Ctx, ref: str, upload: Uploaded) -> R
         response.headers["content-disposition"] = f"attachment; filename*=UTF-8''{quote(filename)}"
         response.headers["statserve-messages"] = quote(shorten(messages, LONGEST_MESSAGES), safe=" ,'")
         return response
+
+    return await offload(request, reply)
+
+
+@router.get("/drift")
+def drift_page(request: Request, context: Ctx, ref: str) -> Response:
+    info = context.service.models.info(ref)
+    return _file_page(request, context, "models/drift.html", info, FileForm([READING]), drift=None)
+
+
+@router.post("/drift")
+@policy(body=BodyKind.ROWS, read_only=True)
+async def check_drift(request: Request, context: Ctx, ref: str, upload: Uploaded) -> Response:
+    def reply() -> Response:
+        model = context.service.models.get(ref)
+        form = FileForm([READING], entries=upload.entries)
+        try:
+            table = rows.read(context.service, upload.body().read(), form.read_options(), model.info.inputs)
+            drift = insights.drift(model, table)
+        except Problem as problem:
+            return _file_page(request, context, "models/drift.html", model.info, form.refused(problem), drift=None)
+        return _file_page(request, context, "models/drift.html", model.info, form, drift=drift)
 
     return await offload(request, reply)
 
