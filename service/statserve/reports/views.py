@@ -165,11 +165,9 @@ def _ranked(row: Row) -> Row:
     entry = method_name(row["method"]["kind"]).capitalize()
     if settings := settings_of(row["method"]):
         entry = f"{entry}: {settings}"
-    figures = {
-        "rank": row["rank"],
-        "model": row.get("name") or row.get("ref"),
-        "method": entry + ", tuned" * row.get("tuned", False),
-    }
+    if row.get("tuned"):
+        entry += ", tuned"
+    figures = {"rank": row["rank"], "model": row.get("name") or row.get("ref"), "method": entry}
     for name, error in row["se"].items():
         figures |= {name: row[name], f"{name}_se": error}
     tested = {f"test_{name}": row["test"].get(name) for name in ("rmse", "error_rate", "auc") if row.get("test")}

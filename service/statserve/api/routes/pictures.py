@@ -1,5 +1,6 @@
 """Plots and reports. They are drawn in another process, so that drawing never stalls a prediction."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -10,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from statserve.api import examples
 from statserve.api.context import Context, Ctx, offload
 from statserve.api.routes.models import UNAVAILABLE, Ref
-from statserve.operations.jobs import result_of
+from statserve.operations.results import result_of
 from statserve.reports import job_charts, model_charts, pages
 from statserve.reports.charts import Chart
 
@@ -78,7 +79,7 @@ async def plot_boundary(request: Request, context: Ctx, id: str, format: Format)
 async def report_job(request: Request, context: Ctx, id: str) -> Response:
     """A page that shows the job's progress, and then its results."""
     service = context.service
-    job = service.jobs.get(id)
+    job = await asyncio.to_thread(service.jobs.get, id)
 
     def page() -> str:
         if job.status != "succeeded":
