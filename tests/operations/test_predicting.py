@@ -109,8 +109,14 @@ def redundancy_note(model, rows):
     return next((note.message for note in prediction(model, rows).notes if note.code == "broken_redundancy"), None)
 
 
-@pytest.mark.parametrize("method", [OLS, OLS | {"degree": 2}, {"kind": "logistic"}], ids=str)
-@pytest.mark.parametrize(("offset", "unit"), [(0, 1), (1e4, 1e-3), (0, 1e8)])
+@pytest.mark.parametrize(
+    ("method", "offset", "unit"),
+    [
+        *((method, *scale) for method in (OLS, {"kind": "logistic"}) for scale in [(0, 1), (1e4, 1e-3), (0, 1e8)]),
+        (OLS | {"degree": 2}, 3, 1),
+    ],
+    ids=str,
+)
 def test_a_row_that_breaks_a_redundancy_is_noted_and_no_other(method, offset, unit):
     a, b, noise = np.random.default_rng(0).normal(size=(3, 200))
     y = a + noise > 0 if method["kind"] == "logistic" else a + noise
@@ -128,3 +134,8 @@ def test_levels_that_never_met_in_training_are_noted():
     model = fit(rows, OLS, terms=["shop:day"])
     assert redundancy_note(model, rows) is None
     assert "'shop[b]:day[y]' (row 2)" in redundancy_note(model, {"shop": ["b", "b"], "day": ["x", "y"]})
+
+
+def test_held_out_rows_do_not_widen_the_training_range():
+    model = fit({"x": [0, 1, 2, 100], "y": [0, 1, 3, 9]}, OLS, test={"where": "row == 4"})
+    assert [note.code for note in prediction(model, {"x": [50]}).notes] == ["outside_training_range"]

@@ -8,9 +8,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from statserve.errors import InvalidInput
+from statserve.numerics.columns import summarize_columns
 from statserve.preprocessing.derived import Derivations, with_derived
+from statserve.preprocessing.inputs import InputColumns
 from statserve.preprocessing.schema import Feature, InputSchema
-from statserve.preprocessing.schema_learning import AsCategory, learn_schema
+from statserve.preprocessing.schema_learning import AsCategory, learn_schema, with_ranges
 from statserve.preprocessing.screening import Screen
 from tests.direct import as_table, read
 
@@ -29,6 +31,8 @@ def learned(features, derived=None, **options):
     cells = with_derived(pl.DataFrame(ROWS).to_dict(), derivations, list(derivations.names), 6)
     options = {"target": "y", "classify": False, "missing": "drop"} | options
     schema = learn_schema(cells, derivations, np.arange(5), features=features, **options)
+    training = InputColumns.of_cells(cells, schema.inputs, 6).part(slice(0, 5))
+    schema = with_ranges(schema, summarize_columns(schema.values(training), None))
     schema.check()
     return schema
 

@@ -17,6 +17,7 @@ from statserve.models.path_summaries import summarize_paths
 from statserve.models.preparing import Candidate, Prepared, prepare
 from statserve.models.profile import TrainingProfile
 from statserve.models.specs import FitSpec
+from statserve.preprocessing.schema_learning import with_ranges
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.metrics import Metrics, cv_standard_error, measure
 from statserve.selection.pipeline import Pipeline
@@ -92,8 +93,8 @@ def _fit(spec: FitSpec, prepared: Prepared) -> _Fit:
 
 def _model(spec: FitSpec, fit: _Fit, test: _Test | None, notes: list[Note]) -> Model:
     prepared = fit.prepared
-    schema = prepared.schema
     data = prepared.train
+    schema = with_ranges(prepared.schema, data.summary)
     selection = fit.selection
     trained = _training_scores(data, fit.pipeline)
     held_out = selection.held_out()

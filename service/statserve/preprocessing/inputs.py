@@ -68,7 +68,7 @@ class InputColumns:
         numbers = np.empty((n, len(types)))
 
         def floats(rows: slice, name: str) -> Floats:
-            part = cells[name][rows]
+            part = cells[name][rows] if is_long else cells[name]
             if types[name] == "category":
                 return np.zeros(len(part))
             return as_floats(part.dt.epoch("us") if types[name] == "date" else part)

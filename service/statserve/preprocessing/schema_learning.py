@@ -1,6 +1,7 @@
 """Learning a model's input schema from its training rows."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 
 from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Ints
+from statserve.numerics.columns import ColumnSummary
 from statserve.preprocessing.derived import Derivations
 from statserve.preprocessing.inputs import Cells
 from statserve.preprocessing.schema import MISSING_LEVEL, Feature, InputSchema, Unseen
@@ -45,7 +47,7 @@ def learn_schema(
     weights: str | None = None,
     units: Mapping[str, str] | None = None,
 ) -> InputSchema:
-    """Levels, ranges and classes come from the training `rows` of `cells`, which include the derived columns.
+    """Levels and classes come from the training `rows` of `cells`, which include the derived columns.
 
     An input may have gaps if it is among `gaps`, or has some in these rows.
     """
@@ -54,11 +56,11 @@ def learn_schema(
         return cells[name] if len(rows) == len(cells[name]) else cells[name].gather(rows)
 
     def learn(feature: str | AsCategory) -> Feature:
-        as_category = isinstance(feature, AsCategory)
-        column = training(feature.column if isinstance(feature, AsCategory) else feature)
-        if as_category or column.dtype == pl.String:
-            return _category(column, rare_levels_admit_new=rare_levels_admit_new)
-        return Feature(column.name, type_of(column.dtype), range=_range(column))
+        name = feature.column if isinstance(feature, AsCategory) else feature
+        kind = type_of(cells[name].dtype)
+        if isinstance(feature, AsCategory) or kind == "category":
+            return _category(training(name), rare_levels_admit_new=rare_levels_admit_new)
+        return Feature(name, kind)
 
     learned = parallel(learn, features, worthwhile=len(rows) > _LONG_TABLE)
     sources = [feature.source for feature in learned] + ([exposure] if exposure else [])
@@ -86,6 +88,16 @@ def learn_schema(
     )
 
 
+def with_ranges(schema: InputSchema, training: ColumnSummary) -> InputSchema:
+    """Once the training rows have their values, which a fit summarizes in any case."""
+    ranges = zip(training.low.tolist(), training.high.tolist(), strict=True)
+    features = [
+        feature if feature.levels else Feature(feature.name, feature.type, range=extremes)
+        for feature, extremes in zip(schema.features, ranges, strict=True)
+    ]
+    return replace(schema, features=features)
+
+
 def _category(cells: pl.Series, *, rare_levels_admit_new: bool) -> Feature:
     name = cells.name
     if type_of(cells.dtype) == "date":
@@ -100,11 +112,6 @@ def _category(cells: pl.Series, *, rare_levels_admit_new: bool) -> Feature:
         return Feature(name, "category", list(dict.fromkeys([*distinct.sort(), *gap])), accepts_new_levels=admits_new)
     levels = [repr(number).removesuffix(".0") for number in np.unique(as_floats(distinct) + 0.0).tolist()]
     return Feature(f"category({name})", "category", [*levels, *gap], column=name, accepts_new_levels=admits_new)
-
-
-def _range(cells: pl.Series) -> tuple[float, float] | None:
-    extremes = as_floats(pl.Series([cells.min(), cells.max()], dtype=cells.dtype))
-    return (float(extremes[0]), float(extremes[1])) if np.isfinite(extremes).all() else None
 
 
 def _classes(target: pl.Series) -> list[Label]:
