@@ -1,5 +1,7 @@
 import numpy as np
+import polars as pl
 import pytest
+import statsmodels.api as sm
 from pytest import approx
 from scipy import stats
 from sklearn.neighbors import KNeighborsRegressor
@@ -99,3 +101,25 @@ def test_what_cannot_run_is_refused_before_it_starts(change, words):
 def test_a_truth_that_turns_infinite_names_the_point():
     with pytest.raises(InvalidInput, match=r"nan at x1 = -0\.\d+, x2 = "):
         simulate(population=CURVE | {"truth": "log(x1)"}, methods=[KNN])
+
+
+def test_a_datasets_weights_and_exposures_count_in_the_fits_and_in_the_errors():
+    rng = np.random.default_rng(0)
+    x, years, weights = rng.normal(size=80), rng.uniform(0.2, 5, 80), rng.integers(1, 9, 80)
+    y = rng.poisson(years * np.exp(x / 2))
+    table = Table(pl.DataFrame({"x": x, "years": years, "w": weights, "y": y}))
+    columns = {"target": "y", "family": "poisson", "exposure": "years", "weights": "w"}
+    spec = {"population": {"kind": "dataset", "dataset": "ds_0"} | columns, "replicates": 30}
+    spec["methods"] = [{"kind": "ridge", "lambda": 0}]
+    planned = plan(SimulationSpec.model_validate(spec), table)
+    sampler = planned.sampler(planned.stages[0].scenario)
+    squares, train_errors = [], []
+    for rows in (sampler.replicate(r).train.groups for r in range(30)):
+        X = sm.add_constant(x)
+        glm = sm.GLM(y[rows], X[rows], sm.families.Poisson(), exposure=years[rows], freq_weights=weights[rows]).fit()
+        errors = (y - glm.predict(X, exposure=years)) ** 2
+        train_errors.append(np.average(errors[rows], weights=weights[rows]))
+        squares.append(np.where(np.isin(np.arange(80), rows), np.nan, errors))
+    (row,) = simulate(table, **spec)["rows"]
+    assert row["test_error"] == approx(np.average(np.nanmean(squares, axis=0), weights=weights), rel=1e-5)
+    assert row["train_error"] == approx(np.mean(train_errors), rel=1e-5)

@@ -57,10 +57,10 @@ def test_4_knn_is_consistent_only_if_k_grows(study):
 
 
 def test_5_selection_wins_on_a_sparse_truth_and_ridge_on_a_dense_one(study):
-    ols, ridge, lasso, subset = study("sparse_truth")("test_error")
-    assert subset < lasso < min(ols, ridge)
-    ols, ridge, lasso, subset = study("dense_truth")("test_error")
-    assert ridge < lasso < ols
+    ols, ridge, lasso, subset, pcr, pls = study("sparse_truth")("test_error")
+    assert subset < lasso < min(ols, ridge, pcr, pls)
+    ols, ridge, lasso, subset, pcr, pls = study("dense_truth")("test_error")
+    assert max(ridge, pcr, pls) < lasso < ols
     assert lasso < subset
     assert ols < subset
 

@@ -70,7 +70,7 @@ def _shrinkage(title: str, truth: str, conclusion: str) -> Study:
         conclusion,
         population=_function(truth, dimension=15, noise_sd=1, inputs=CORRELATED),
         n_train=40,
-        methods=[_OLS, {"kind": "ridge"}, {"kind": "lasso"}, {"kind": "subset"}],
+        methods=[_OLS, {"kind": "ridge"}, {"kind": "lasso"}, {"kind": "subset"}, {"kind": "pcr"}, {"kind": "pls"}],
         replicates=100,
     )
 
@@ -122,12 +122,13 @@ STUDIES = {
     "sparse_truth": _shrinkage(
         "5a. Shrinkage and selection on correlated inputs: a sparse truth",
         "3*x1 - 2*x2",
-        "Where two inputs matter, best subset wins, and then the lasso.",
+        "Where two inputs matter, best subset wins, and then the lasso. Keeping every input gains little.",
     ),
     "dense_truth": _shrinkage(
         "5b. Shrinkage and selection on correlated inputs: a dense truth",
         "0.3*sum(x)",
-        "Where all matter a little, ridge beats the lasso, and best subset is worse than least squares.",
+        "Where all matter a little, the methods that keep every input win: PLS, PCR and ridge. The lasso is behind them,"
+        " and best subset is worse than least squares.",
     ),
     "bayes_error": _study(
         "6. KNN and linear classifiers against the Bayes error",
