@@ -25,7 +25,7 @@ def client(api):
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, dict, lambda rows: pd.DataFrame(rows).convert_dtypes()])
 def test_frames_go_in_and_predictions_come_out(client, make):
-    model = client.fit(make(ROWS), "y")
+    model = client.fit(make(ROWS), "y", "ols", missing="drop")
     assert model["n_train"] == 4
     assert model.predict(make({"colour": ["red"], "a": [3]})) == approx([16])
     assert model.evaluate(make(ROWS))["mse"] == approx(0)

@@ -130,6 +130,17 @@ def test_levels_gaps_and_maps_are_the_contributions_of_such_rows():
     assert contributions["b"] == approx([rows["b"].missing])
     assert rows["a"].missing is None
     assert rows["day"].values[0] == table(0)["day"].min().isoformat()
+    assert len(rows["day"].values) > 20
+
+
+def test_what_matters_does_not_depend_on_where_a_column_has_its_zero():
+    def importance(rows):
+        model = fit(rows, {"kind": "ols"}, features=["a", "b", "town"], terms=["a:b", "a:town"])
+        return {row.column: row.importance for row in effects(model).rows}
+
+    centred = importance(table(0).with_columns(pl.col("a") - 10))
+    assert importance(table(0).with_columns(pl.col("a") + 100, pl.col("b") - 7)) == approx(centred)
+    assert next(iter(centred)) == "a"
 
 
 def test_knn_has_partial_dependence_and_points_to_its_neighbours():

@@ -155,10 +155,16 @@ def test_the_schema_accepts_just_the_rows_that_the_model_does(client):
     rows = houses(0).with_columns(
         age=pl.when(pl.col("age") > 8).then("age"), sold=pl.date(2020, 1, pl.col("y").cast(int) % 9 + 10)
     )
-    model = client.fit(rows.with_columns(new=pl.col("area") > 900), "y", "ols")
+    model = client.fit(
+        rows.with_columns(new=pl.col("area") > 900), "y", "ols", features=["area", "age", "town", "sold", "new"]
+    )
     schema = model.schema()
     jsonschema.Draft202012Validator.check_schema(schema)
     (example,) = schema["examples"]
+    assert (example["sold"], schema["properties"]["sold"]["x-training-range"]) == (
+        "2020-01-14",
+        ["2020-01-10", "2020-01-18"],
+    )
     assert "notes" not in model.answer([example])
     for change in [{}, {"age": None}, {"area": None}, {"town": "east"}, {"area": 1e6}, {"area": "big"}, {"other": 1}]:
         try:

@@ -7,8 +7,9 @@ import numpy as np
 from statserve.errors import Conflict, InvalidInput
 from statserve.insights.results import Scale
 from statserve.methods.parts import Link, Parts
+from statserve.models.contributions import Contributions
 from statserve.models.model import Model
-from statserve.models.profile import TrainingProfile, contributions, identified
+from statserve.models.profile import TrainingProfile
 from statserve.numerics.arrays import Floats
 from statserve.runtime.control import checkpoint
 from statserve.selection.decisions import class_index
@@ -18,6 +19,7 @@ DEPENDENCE_KNOTS = 17
 DEPENDENCE_LEVELS = 30
 FEWEST_BACKGROUND_ROWS = 4
 MOST_BACKGROUND_ROWS = 200
+MICROSECONDS_PER_DAY = 86_400e6
 
 _SCALES: dict[Link, Scale] = {"identity": "response", "log": "log", "logistic": "log_odds", "simplex": "probability"}
 
@@ -47,13 +49,13 @@ class ExactAttribution(Attribution):
         super().__init__(model, parts.link, parts.groups)
         assert profile.part_means is not None
         assert profile.part_sds is not None
-        self.parts = parts
-        self.baseline = identified(parts, parts.intercepts) + profile.part_means.sum(axis=0)
+        self.uncentred = Contributions(parts, model.pipeline.preprocessor, model.schema.features)
+        self.baseline = self.uncentred.intercepts + profile.part_means.sum(axis=0)
         self.importance = profile.part_sds
         self._means = profile.part_means
 
     def contributions(self, values: Floats) -> Floats:
-        parts = contributions(self.parts, self._pipeline.preprocessor.transform(values))
+        parts = self.uncentred.of(values)
         parts -= self._means
         return parts
 
@@ -124,6 +126,13 @@ def profile_of(model: Model) -> TrainingProfile:
         )
         raise Conflict("no_training_profile", detail)
     return model.profile
+
+
+def training_quantiles(model: Model) -> dict[str, Floats]:
+    """Of each input that is no category. A date's are in days, as a feature's values are."""
+    types = {name: kind for name, kind in model.schema.inputs.items() if kind != "category"}
+    quantiles = zip(types, profile_of(model).inputs.numbers.quantiles, strict=True)
+    return {name: each / MICROSECONDS_PER_DAY if types[name] == "date" else each for name, each in quantiles}
 
 
 def output_of(model: Model, label: str) -> int:

@@ -12,7 +12,7 @@ from statserve.insights.attribution import (
     PartialDependence,
     attribution_of,
     output_of,
-    profile_of,
+    training_quantiles,
 )
 from statserve.insights.results import Effect, Effects
 from statserve.methods.parts import column_groups
@@ -57,8 +57,7 @@ class _Curves:
         self._model = model
         self._attribution = attribution
         self._features = model.schema.features
-        numbers = [name for name, kind in model.schema.inputs.items() if kind != "category"]
-        self._quantiles = dict(zip(numbers, profile_of(model).inputs.numbers.quantiles, strict=True))
+        self._quantiles = training_quantiles(model)
         self._grids = {j: self._grid(j) for group in wanted for j in attribution.groups[group]}
 
     def label(self, output: int) -> Label | None:
@@ -161,9 +160,11 @@ class _Curves:
         """From the fit itself, from least squares' covariance, or from the standard error of a lone coefficient."""
         if not isinstance(self._attribution, ExactAttribution):
             return None
+        if self._attribution.groups[group][0] in self._attribution.uncentred.products:
+            return None
         tail = (1 + BAND_LEVEL) / 2
         X = self._held_design.take(slice(len(effect)))
-        if (errors := self._attribution.parts.standard_errors(group, X)) is not None:
+        if (errors := self._attribution.uncentred.parts.standard_errors(group, X)) is not None:
             return np.asarray(special.ndtri(tail) * errors[:, output])
         if not self._coefficient_errors or self._attribution.importance.shape[1] > 1:
             return None

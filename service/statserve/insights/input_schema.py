@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from statserve.insights.attribution import training_quantiles
 from statserve.insights.effects import iso_date
 from statserve.models.model import Model
 from statserve.preprocessing.schema import MISSING_LEVEL
@@ -74,8 +75,7 @@ def _add_profile(model: Model, properties: dict[str, Json], example: dict[str, L
     profile = model.profile.inputs
     ranges = {feature.name: feature.range for feature in model.schema.features}
     categories = [name for name, kind in model.schema.inputs.items() if kind == "category"]
-    numbers = [name for name, kind in model.schema.inputs.items() if kind != "category"]
-    for name, quantiles in zip(numbers, profile.numbers.quantiles, strict=True):
+    for name, quantiles in training_quantiles(model).items():
         kind = model.schema.inputs[name]
         median = _as_sent(kind, float(quantiles[len(quantiles) // 2]))
         if median in properties[name].get("enum", [median]):

@@ -5,10 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from statserve.methods.parts import Parts
+from statserve.models.contributions import Contributions
 from statserve.models.input_profile import InputProfile, sampled_rows
 from statserve.numerics.arrays import Floats, lazy
-from statserve.numerics.design import DesignMatrix
 from statserve.preprocessing.schema import InputSchema
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.pipeline import Pipeline
@@ -38,10 +37,8 @@ class TrainingProfile:
             values = data.values[rows]
             return cls(inputs, mean_scores, None, None, np.nan_to_num(values), np.isnan(values).astype(float))
         values = data.values[sampled_rows(len(data), len(parts.groups) * len(parts.intercepts))]
-        pieces = [
-            contributions(parts, pipeline.preprocessor.transform(values[b])) for b in pipeline.blocks(len(values))
-        ]
-        sample = np.concatenate(pieces)
+        contributions = Contributions(parts, pipeline.preprocessor, data.features)
+        sample = np.concatenate([contributions.of(values[block]) for block in pipeline.blocks(len(values))])
         with np.errstate(over="ignore", invalid="ignore"):
             means = sample.mean(axis=0)
             sample -= means
@@ -70,17 +67,6 @@ class TrainingProfile:
             if feature.levels:
                 is_level = np.isin(values, np.arange(len(feature.levels)))
                 require(is_level.all() and not gaps.any(), "a row has no such level")
-
-
-def contributions(parts: Parts, X: DesignMatrix) -> Floats:
-    return identified(parts, parts.contributions(X))
-
-
-def identified(parts: Parts, linear: Floats) -> Floats:
-    """Adding the same to every class's log-odds changes nothing, so each is measured from their mean."""
-    if parts.link == "logistic" and linear.shape[-1] > 1:
-        return np.asarray(linear - linear.mean(axis=-1, keepdims=True))
-    return linear
 
 
 def _shape(array: Floats | None) -> tuple[int, ...]:

@@ -33,7 +33,7 @@ LEGEND_ENTRIES = 16
 LEGEND_LETTERS = 30
 CATEGORY_LETTERS = 36
 FEW_DECADES = 300  # a ratio up to which a log axis has ticks at 2 and 5 too
-MOST_LOG_TICKS = 6
+MOST_TICKS = 6
 HIGHLIGHTED_POINTS = 1  # so few are drawn on top of the lines
 
 _STYLE: dict[Any, Any] = {
@@ -135,6 +135,8 @@ def _x_axis(axes: Axes, panel: Panel) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     elif panel.x_dates:
         _date_ticks(axes.xaxis)
+    else:
+        axes.locator_params(axis="x", nbins=MOST_TICKS)
     if panel.x_ticks:
         axes.set_xticks(panel.x_ticks)
     if panel.x_range:
@@ -150,6 +152,8 @@ def _y_axis(axes: Axes, panel: Panel) -> None:
         _log_ticks(axes.yaxis)
     elif panel.y_dates:
         _date_ticks(axes.yaxis)
+    else:
+        axes.locator_params(axis="y", nbins=MOST_TICKS)
     if panel.y_range:
         axes.set_ylim(*panel.y_range)
     if panel.categories:
@@ -161,7 +165,7 @@ def _y_axis(axes: Axes, panel: Panel) -> None:
 def _log_ticks(axis: Axis) -> None:
     low, high = sorted(axis.get_view_interval())
     is_short = high < FEW_DECADES * low
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if is_short else LogLocator(numticks=MOST_LOG_TICKS))
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if is_short else LogLocator(numticks=MOST_TICKS))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     axis.set_minor_formatter(NullFormatter())
 
@@ -170,7 +174,7 @@ def _log_axis_with_zero(axes: Axes, positive: Any) -> None:
     """Linear from 0 to the first power of ten, and logarithmic from there."""
     first = np.floor(np.log10(positive.min()))
     last = np.floor(np.log10(positive.max()))
-    step = np.ceil((last - first + 1) / MOST_LOG_TICKS)
+    step = np.ceil((last - first + 1) / MOST_TICKS)
     axes.set_xscale("symlog", linthresh=10**first, linscale=0.6 * step)
     axes.set_xticks([0, *10 ** np.arange(first, last + 1, step)])
     axes.set_xlim(-0.3 * 10**first, 1.3 * positive.max())

@@ -14,7 +14,7 @@ from statserve.tables.table import ColumnType
 from statserve.values import Label
 
 COLUMNS_RANKED = 20
-COLUMNS_DRAWN = 9
+COLUMNS_DRAWN = 6
 LEVELS_DRAWN = 10
 MOST_DOTS = 12
 HEADROOM = 0.06

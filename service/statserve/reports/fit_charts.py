@@ -83,7 +83,7 @@ def roc_chart(model: Model) -> Chart:
 
 
 def calibration_chart(model: Model) -> Chart:
-    """With one curve, each bin's rows are counted beside it, and its error is a band."""
+    """The bins hold about equal numbers of rows, unless many share one probability."""
     all_curves = model.diagnostics.curves
     top = max(curves.calibration[:2].max() for curves in all_curves)
     marks: list[Mark] = [Line([0, top], [0, top], "perfect", charts.GREY, ":", width=1)]
@@ -92,11 +92,13 @@ def calibration_chart(model: Model) -> Chart:
         margin = 2 * np.sqrt(observed * (1 - observed) / counts) if len(all_curves) == 1 else None
         marks.append(Line(predicted, observed, _label(model, curves.k), colour(curves.k), margin=margin, dots=True))
     sizes = np.concatenate([curves.calibration[2] for curves in all_curves]).astype(np.int64)
-    if len(all_curves) == 1:
+    if len(all_curves) == 1 and np.ptp(sizes) > 1:
         footnote = f"Rows in each bin, from the left: {'; '.join(f'{size:,}' for size in sizes)}."
-        footnote += " The band is ± 2 standard errors."
     else:
-        footnote = f"Each point is a bin of {sizes.min():,} to {sizes.max():,} rows."
+        ends = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
+        footnote = f"Each point is a bin of {ends} rows."
+    if len(all_curves) == 1:
+        footnote += " The band is ± 2 standard errors."
     panel = Panel("predicted probability", "observed share", marks)
     return Chart(f"Calibration on the {_scored_rows(model)}, {_about(model)}", [panel], footnote=footnote)
 

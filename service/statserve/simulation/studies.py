@@ -127,8 +127,8 @@ STUDIES = {
     "dense_truth": _shrinkage(
         "5b. Shrinkage and selection on correlated inputs: a dense truth",
         "0.3*sum(x)",
-        "Where all matter a little, the methods that keep every input win: PLS, PCR and ridge. The lasso is behind them,"
-        " and best subset is worse than least squares.",
+        "Where all matter a little, the methods that keep every input win: PLS, PCR and ridge. The lasso is behind"
+        " them, and best subset is worse than least squares.",
     ),
     "bayes_error": _study(
         "6. KNN and linear classifiers against the Bayes error",
