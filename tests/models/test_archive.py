@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import orjson
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -106,3 +107,10 @@ def test_any_file_is_refused_or_works(file, data):
     charts = [model_charts.model_chart(model, name) for name in model.plots]
     assert all(chart.panels for chart in charts)
     assert "m_1" in pages.model_page(model, None, [(chart, b"<svg/>") for chart in charts])
+
+
+def test_a_whole_number_too_large_for_json_writers_is_read_as_a_float():
+    model = archive.load(
+        edited(FILES[2], lambda document, _: document["model"]["paths"][0]["settings"][0].update({"lambda": 10**30}))
+    )
+    assert orjson.loads(orjson.dumps(model.paths[0].settings[0])) == {"lambda": 1e30}

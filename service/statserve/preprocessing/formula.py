@@ -40,7 +40,7 @@ class Factor(NamedTuple):
 Product = tuple[Factor, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Formula:
     """Which products of which features enter the model. `incomplete` names the features that have gaps."""
 

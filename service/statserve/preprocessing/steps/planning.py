@@ -1,5 +1,7 @@
 """Which steps give a method the columns that it wants of a formula."""
 
+from weakref import WeakKeyDictionary
+
 from statserve.numerics.glm.families import Family
 from statserve.preprocessing.design import DesignShape
 from statserve.preprocessing.encoding import Encoding
@@ -11,8 +13,18 @@ from statserve.preprocessing.steps.missing import MissingIndicators
 from statserve.preprocessing.steps.powers import Powers
 from statserve.preprocessing.steps.spline import Spline
 
+_plans: WeakKeyDictionary[Formula, dict[Encoding, list[Step]]] = WeakKeyDictionary()
+
 
 def plan_steps(formula: Formula, encoding: Encoding) -> list[Step]:
+    """Planned once for a formula, which every fold and replicate shares."""
+    plans = _plans.setdefault(formula, {})
+    if encoding not in plans:
+        plans[encoding] = _planned(formula, encoding)
+    return plans[encoding]
+
+
+def _planned(formula: Formula, encoding: Encoding) -> list[Step]:
     """All numbers share one step, and all categories another, so that a row costs little however many there are."""
     positions = {feature.name: j for j, feature in enumerate(formula.features)}
     degrees: dict[int, int] = {}
