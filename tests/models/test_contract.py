@@ -20,6 +20,8 @@ FIXED = {
     "elastic_net": {"lambda": 2},
     "pcr": {"components": 3},
     "pls": {"components": 2},
+    "additive": {},
+    "auto": {},
 }
 CASES = [(kind, classes) for kind in METHODS for classes in (0, 2, 3) if classes or not METHODS[kind].classes_only]
 pytestmark = pytest.mark.parametrize(("kind", "classes"), CASES)

@@ -4,6 +4,8 @@ from typing import Annotated, get_args
 
 from pydantic import Field
 
+from statserve.methods.additive import Additive
+from statserve.methods.automatic import Automatic
 from statserve.methods.base import Method
 from statserve.methods.components import Pcr, Pls
 from statserve.methods.glm import Glm, Logistic
@@ -14,7 +16,8 @@ from statserve.methods.ridge import Ridge
 from statserve.methods.subset import Subset
 
 AnyMethod = Annotated[
-    Ols | Ridge | Lasso | Knn | Subset | Logistic | Glm | ElasticNet | Pcr | Pls, Field(discriminator="kind")
+    Ols | Ridge | Lasso | Knn | Subset | Logistic | Glm | ElasticNet | Pcr | Pls | Additive | Automatic,
+    Field(discriminator="kind"),
 ]
 
 METHODS: dict[str, type[Method]] = {

@@ -58,6 +58,7 @@ class FitSummary:
     variance: PredictionVariance | None = None
     redundancies: Floats | None = None  # (1 + p) × r; the fit relies on [1, x]·v = 0 for each column v
     notes: list[Note] = field(default_factory=list)
+    chosen_method: dict[str, Any] | None = None  # how a method that chooses among others describes its choice
 
 
 class Method(Spec):
@@ -68,6 +69,7 @@ class Method(Spec):
     hyperparameters: ClassVar[tuple[Hyperparameter, ...]] = ()  # alternatives, the default first
     links: ClassVar[tuple[Link, ...]] = ("identity", "logistic")  # of the families that it fits
     path_type: ClassVar[type[Path]] = LinearPath
+    is_automatic: ClassVar[bool] = False  # whether it stands for a request that names no method
     default_folds: ClassVar[int] = 10
     has_standard_errors: ClassVar[bool] = False
     from_moments: ClassVar[bool] = True  # whether a fit reads the rows' Gram matrix, which folds can then pool

@@ -73,13 +73,13 @@ def fit_model(model_id: str, table: Table, spec: FitSpec, test_table: Table | No
 def check_fit(table: Table, spec: FitSpec, test_table: Table | None = None) -> None:
     """Refuse what can be refused without fitting."""
     prepared = prepare(table, [Candidate(spec, spec.method)], test_table)
-    folds = folds_for(spec.method, prepared.train, prepared.scorer, asked=spec.cv is not None)
+    folds = folds_for(spec.method, prepared.train, prepared.scorer, asked=spec.asks_for_cv)
     check_feasible(spec.method, prepared.train, folds)
 
 
 def _fit(spec: FitSpec, prepared: Prepared) -> _Fit:
     data = prepared.train
-    folds = folds_for(spec.method, data, prepared.scorer, asked=spec.cv is not None)
+    folds = folds_for(spec.method, data, prepared.scorer, asked=spec.asks_for_cv)
     selection = select(spec.method, data, prepared.scorer, folds)
     summary = selection.method.summarize(
         selection.rows.design,
@@ -116,6 +116,7 @@ def _model(spec: FitSpec, fit: _Fit, test: _Test | None, notes: list[Note]) -> M
     if fit.summary.estimates is not None:
         intercept, coefficients = named(fit.pipeline.preprocessor.columns.names, fit.summary.estimates, schema.classes)
     method = selection.method
+    as_fitted = method.model_dump(exclude_none=True) | method.setting(selection.value) | fit.summary.complexity
     info = ModelInfo(
         id="",
         name=spec.name,
@@ -126,7 +127,7 @@ def _model(spec: FitSpec, fit: _Fit, test: _Test | None, notes: list[Note]) -> M
         features=schema.names,
         inputs=schema.inputs,
         classes=schema.classes,
-        method=method.model_dump(exclude_none=True) | method.setting(selection.value) | fit.summary.complexity,
+        method=fit.summary.chosen_method or as_fitted,
         n_train=len(data),
         intercept=intercept,
         coefficients=coefficients,

@@ -62,7 +62,7 @@ def prepare(
     methods = [candidate.method for candidate in candidates]
     spec = next((each for each in specs if each.transform), specs[0])
     n = table.frame.height
-    roles = Roles.of(table, specs)
+    roles = Roles.of(table, specs, [method.encoding.raw for method in methods])
     cells = with_derived({each.name: each for each in table.frame.get_columns()}, roles.derivations, roles.used, n)
     classify = targets.is_classification(spec, cells[roles.target], methods)
 
@@ -72,7 +72,7 @@ def prepare(
         weights, usable = weighted_rows(cells[roles.weights], usable)
     exposure = exposures(cells[roles.exposure], usable.rows) if roles.exposure else None
 
-    is_split = spec.test is not None or spec.cv is not None or not all(method.is_fixed for method in methods)
+    is_split = spec.test is not None or spec.cv is not None or any(map(_is_validated, methods))
     compared = roles.derivations.sources([roles.target, *roles.feature_columns])
     grouping = splitting.group_rows(
         table.frame,
@@ -142,10 +142,15 @@ def memory_needed(method: Method, formula: Formula, n: int, family: Family) -> i
     shape = design_shape(formula, method.encoding, n, family)
     limits().check("max_columns", shape.p, "encoded columns", "Use fewer features or levels, or a lower degree.")
     row = FLOAT_BYTES * (len(formula.features) + shape.p - shape.indicators)
-    fits_at_once = 1 if method.is_fixed else CORES
+    fits_at_once = CORES if _is_validated(method) else 1
     is_plain = not formula.incomplete and shape.p == len(formula.features)
     one_fit = method.memory(shape) + (0 if is_plain else n * row)
     return n * (2 * row + FLOAT_BYTES * SCORE_COPIES * max(family.n_classes, 1)) + fits_at_once * one_fit
+
+
+def _is_validated(method: Method) -> bool:
+    """Whether it is cross-validated without being asked."""
+    return method.is_automatic or not method.is_fixed
 
 
 def _held_out(
@@ -185,6 +190,7 @@ def _schema(
         missing=spec.missing,
         gaps=gaps,
         unseen=spec.unseen,
+        rare_levels_admit_new=any(method.is_automatic for method in methods),
         exposure=roles.exposure,
         weights=roles.weights,
         units=table.units,

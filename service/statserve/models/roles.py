@@ -7,6 +7,7 @@ from typing import Self
 from statserve.errors import InvalidInput
 from statserve.expressions.evaluation import parsed
 from statserve.models.specs import TrainingSpec
+from statserve.preprocessing.calendar import calendar_parts
 from statserve.preprocessing.derived import Derivations
 from statserve.preprocessing.features import choose_features
 from statserve.preprocessing.formula import Factor, Product, with_terms
@@ -28,8 +29,11 @@ class Roles:
     notes: list[Note]
 
     @classmethod
-    def of(cls, table: Table, specs: Sequence[TrainingSpec]) -> Self:
-        """The specifications differ in no more than their features, terms and transform."""
+    def of(cls, table: Table, specs: Sequence[TrainingSpec], take_dates: Sequence[bool]) -> Self:
+        """The specifications differ in no more than their features, terms and transform.
+
+        Where one is to `take_dates`, its default features include each date and the parts of it that repeat.
+        """
         spec = specs[0]
         types: dict[str, ColumnType] = {name: type_of(dtype) for name, dtype in table.frame.schema.items()}
         derivations = Derivations(spec.derived, types)
@@ -51,18 +55,24 @@ class Roles:
         notes: dict[Note, None] = {}
         places: dict[str, int] = {}
         chosen: dict[str, tuple[list[str], list[Note]]] = {}
-        for each in specs:
+        calendar: dict[str, str] = {}
+        for each, dates in zip(specs, take_dates, strict=True):
             in_terms = [factor.column for product in with_terms([], each.terms, types) for factor in product]
-            key = repr((each.features, in_terms))
+            key = repr((each.features, in_terms, dates))
             if key not in chosen:
-                chosen[key] = choose_features(table, each, derivations, target, reasons, in_terms)
+                chosen[key] = choose_features(table, each, derivations, target, reasons, in_terms, dates=dates)
             features, feature_notes = chosen[key]
+            if dates and each.features is None:
+                parts = calendar_parts(table, features, taken=derivations.names)
+                calendar |= parts
+                features = [*features, *parts]
             formulas.append(with_terms(features, each.terms, types))
             notes |= dict.fromkeys(feature_notes)
             for name in [*features, *in_terms]:
                 places.setdefault(name, len(places))
         factors = {factor.feature: factor for formula in formulas for product in formula for factor in product}
         ordered = sorted(factors.values(), key=lambda factor: places[factor.column])
+        derivations = Derivations(derivations.expressions | calendar, table.frame.columns)
         roles = cls(derivations, target, formulas, ordered, where, grouping, weights, exposure, list(notes))
         roles._check(table)
         return roles

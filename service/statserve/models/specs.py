@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, PlainSerializer
+from pydantic import Field, PlainSerializer, ValidationInfo, field_validator
 
 from statserve.methods import AnyMethod
+from statserve.methods.automatic import Automatic
+from statserve.methods.base import Method
 from statserve.preprocessing.schema import Unseen
 from statserve.preprocessing.specs import ColumnSpec
 from statserve.selection.specs import CrossValidation, Holdout
@@ -31,9 +33,23 @@ class TrainingSpec(ColumnSpec):
 
 
 class FitSpec(TrainingSpec):
-    method: AnyMethod
+    method: AnyMethod = Field(
+        Automatic(kind="auto"), validate_default=True, description="Default: chosen from the rows; see `notes`."
+    )
     alias: str | None = Field(None, description="Points this alias at the model once it is fitted.")
     force: bool = Field(default=False, description="Move `alias` even if that would break its callers.")
+
+    @field_validator("method")
+    @classmethod
+    def _keep_the_scale_that_was_asked_for(cls, method: Method, info: ValidationInfo) -> Method:
+        names_a_scale = info.data.get("transform") or info.data.get("family") == "gaussian"
+        if names_a_scale and isinstance(method, Automatic):
+            return method.model_copy(update={"log_link": False})
+        return method
+
+    @property
+    def asks_for_cv(self) -> bool:
+        return self.cv is not None or self.method.is_automatic
 
 
 def as_written(spec: Spec) -> dict[str, Any]:

@@ -28,7 +28,8 @@ def is_classification(spec: TrainingSpec, target: pl.Series, methods: Sequence[M
     for_numbers = _why_numbers(spec)
     if for_classes and for_numbers:
         raise InvalidInput("wrong_task", f"{for_numbers}, but {for_classes}. Leave one of them out.")
-    return not for_numbers and (for_classes is not None or kind == "boolean")
+    is_indicator = all(method.is_automatic for method in methods) and _is_zero_or_one(target)
+    return not for_numbers and (for_classes is not None or kind == "boolean" or is_indicator)
 
 
 def with_positive_last(schema: InputSchema, spec: TrainingSpec) -> InputSchema:
@@ -83,6 +84,10 @@ def target_notes(schema: InputSchema, y: Floats, family: Family) -> list[Note]:
         )
         return [Note(code="binary_target", message=message)]
     return []
+
+
+def _is_zero_or_one(target: pl.Series) -> bool:
+    return (target.min(), target.max()) == (0, 1) and target.drop_nulls().n_unique() == 2
 
 
 def _why_classes(spec: TrainingSpec, methods: Sequence[Method]) -> str | None:

@@ -14,6 +14,7 @@ from statserve.tables.table import Table, find, type_of
 from statserve.values import Note, listed, quoted
 
 NAMES_LISTED = 100
+IS_A_DATE = "it is a date"
 
 
 def choose_features(
@@ -23,12 +24,18 @@ def choose_features(
     target: str,
     reserved: Mapping[str, str],
     in_terms: list[str],
+    *,
+    dates: bool = False,
 ) -> tuple[list[str], list[Note]]:
-    """Those asked for, or else all that can serve. `reserved` says why other columns have another use."""
+    """Those asked for, or else all that can serve. `reserved` says why other columns have another use.
+
+    Only a method that stays flat beyond its training range should have `dates` among the defaults.
+    """
     excluded = {find(name, derivations.names) for name in spec.exclude}
     if spec.features is None:
         candidates = [name for name in derivations.names if name != target and name not in excluded]
         reasons = _reasons_to_leave_out(candidates, table, derivations, target, reserved)
+        reasons = {name: reason for name, reason in reasons.items() if not (dates and reason == IS_A_DATE)}
     else:
         candidates = list(dict.fromkeys(find(name, derivations.names) for name in spec.features))
         used = {*derivations.behind([*candidates, target, *reserved, *in_terms]), *excluded}
@@ -72,7 +79,7 @@ def _why_unfit(cells: pl.Series, table: Table) -> str | None:
     if cells.name.startswith("true_"):
         return "it holds the population's truth"
     if kind == "date":
-        return "it is a date"
+        return IS_A_DATE if cells.count() else "it has no values"
     if not cells.count():
         return "it has no values"
     if cells.name in table.mixed_columns:

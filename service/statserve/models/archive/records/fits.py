@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from statserve.methods.additive_path import AdditivePath
 from statserve.methods.log_target import LogTargetPath
 from statserve.methods.paths import LinearPath, NeighborPath
 from statserve.models.archive.records.base import TAG, Array, Record
+from statserve.numerics.additive.tables import Axis, Tables, Term
 from statserve.numerics.glm.families import Binomial, Gaussian, Multinomial, Tweedie
 
 
@@ -52,7 +54,33 @@ class NeighborsRecord(Record, of=NeighborPath):
     row_weights: Array | None
 
 
-DirectRecord = LinearRecord | NeighborsRecord
+class AxisRecord(Record, of=Axis):
+    feature: int
+    knots: Array
+    categorical: bool
+
+
+class TableRecord(Record, of=Term):
+    axes: tuple[int, ...]
+    values: Array
+    standard_errors: Array | None
+
+
+class TablesRecord(Record, of=Tables):
+    intercepts: Array
+    axes: list[AxisRecord]
+    terms: list[TableRecord]
+
+
+class AdditiveRecord(Record, of=AdditivePath):
+    record: Literal["additive"] = "additive"
+    fits: list[TablesRecord]
+    n_features: int
+    n_classes: int
+    link: Literal["identity", "log", "logistic"]
+
+
+DirectRecord = LinearRecord | NeighborsRecord | AdditiveRecord
 
 
 class LogTargetRecord(Record, of=LogTargetPath):

@@ -1,0 +1,143 @@
+"""The choice that is made when a request names no method.
+
+It is made inside `fit`, from the training rows alone, so cross-validation repeats it in every fold and counts its cost.
+"""
+
+from collections.abc import Iterator
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from statserve.methods.additive import RawColumns, binned_rows, settled_path
+from statserve.methods.additive_path import AdditivePath
+from statserve.methods.automatic_lasso import LASSO, RawLasso, rows_of
+from statserve.methods.base import FitSummary
+from statserve.numerics.additive.fit import add_interactions, fit_main_effects
+from statserve.numerics.arrays import Floats, Ints
+from statserve.numerics.glm.families import Tweedie
+from statserve.preprocessing.design import Design, DesignShape
+from statserve.values import Note, counted
+
+LOG_LINK = Tweedie(1.5)  # errors that grow with the mean, though less than in proportion, as amounts' mostly do
+LEAST_LOG_GAIN = 0.005  # of the error; the target's own scale is easier to read
+LEAST_RELATIVE_SD = 0.01  # a target that varies less about its mean looks the same on either scale
+ROWS_A_FEATURE = 15  # with fewer, straight lines may beat curves
+WIDE = 200  # with more numbers than this, and than rows, curves are not worth trying
+CLEAR_STRENGTH = 4.0
+HARMLESS_DF = 0.005  # for each row: so few add about that share to the error, even if all are spent on noise
+INNER_FOLDS = 5
+CLEAR_Z = 1.5
+
+
+class Choice(NamedTuple):
+    kind: Literal["additive", "lasso"]
+    path: AdditivePath
+    reason: str
+    complexity: dict[str, float]
+    is_weak: bool = False  # whether noise might be most of what it fitted
+
+
+class Automatic(RawColumns):
+    """The additive model, on a log scale if that fits better, or the lasso where few rows make it the better."""
+
+    kind: Literal["auto"]
+    log_link: bool = Field(default=True, description="Whether effects may multiply a target that is never negative.")
+
+    is_automatic: ClassVar[bool] = True
+
+    def fit(self, train: Design, grid: Floats) -> AdditivePath:
+        return self._choose(train).path
+
+    def fit_final(self, train: Design, grid: Floats, chosen: int) -> FitSummary:
+        choice = self._choose(train)
+        note = Note(code="chosen_method", message=f"{choice.reason} metrics.cv counts this choice.")
+        described = {"kind": choice.kind, "automatic": True, "link": choice.path.link} | choice.complexity
+        return FitSummary(choice.path, choice.path, chosen_method=described, notes=[note])
+
+    def memory(self, shape: DesignShape) -> int:
+        may_try_lasso = shape.n < ROWS_A_FEATURE * (shape.p - shape.indicators)
+        return super().memory(shape) + (LASSO.memory(shape) if may_try_lasso else 0)
+
+    def _choose(self, train: Design) -> Choice:
+        n_numbers = len(train.X.numbers.columns)
+        n_features = n_numbers + len(train.X.categories.spans)
+        if train.n < 2 * INNER_FOLDS or not np.ptp(train.y):
+            return self._additive(train)
+        additive = None if n_numbers > max(train.n, WIDE) else self._additive(train)
+        if additive and not additive.is_weak and train.n >= ROWS_A_FEATURE * n_features:
+            return additive
+
+        splits = list(_inner_splits(train))
+        lasso = RawLasso(train)
+        losses = np.concatenate([_losses(train, rows, lasso.held_out(training, rows)) for training, rows in splits])
+        best = int(losses.sum(axis=0).argmin())
+        size = f"{counted(train.n, 'row')} of {counted(n_features, 'feature')}"
+        reason = f"{size} are too few to learn curves from"
+        if additive:
+            additive_losses = np.concatenate([self._additive_losses(train, *split) for split in splits])
+            if losses[:, best].sum() <= additive_losses.sum():
+                reason = f"on {size} it predicted held-out rows better than curves did"
+            elif not _is_clearly_positive(losses[:, 0] - additive_losses):
+                reason = f"on {size} curves did not clearly predict better than the average"
+            else:
+                return additive
+        path = lasso.path(best)
+        kept = counted(len(path.fits[0].terms), "feature")
+        reason = f"A sparse linear fit (the lasso) was chosen, as {reason}. It keeps {kept}."
+        return Choice("lasso", path, reason, {"lambda": float(lasso.penalties[best])})
+
+    def _additive_losses(self, train: Design, training: Ints, held_out: Ints) -> Floats:
+        path = self._additive(rows_of(train, training)).path
+        return _losses(train, held_out, path.predict(train.X.take(held_out)).values)[:, 0]
+
+    def _additive(self, train: Design) -> Choice:
+        rows = binned_rows(train)
+        link = train.family.link
+        fit = fit_main_effects(rows, train.family, train.offset)
+        scale = ""
+        if self.log_link and train.family.is_gaussian and _may_multiply(train.y):
+            on_log_scale = fit_main_effects(rows, LOG_LINK)
+            gain = 1 - on_log_scale.expected_error() / fit.expected_error()
+            if gain > LEAST_LOG_GAIN:
+                fit = on_log_scale
+                link = LOG_LINK.link
+                scale = f" Its effects multiply (a log link), which lowered the curves' estimated error by {gain:.0%}."
+            del on_log_scale
+        add_interactions(fit, rows, pairs=None)
+        path, df = settled_path(fit, rows, np.ones(1), link)
+        interactions = counted(sum(len(term.axes) > 1 for term in path.fits[0].terms), "interaction")
+        reason = f"The additive model was chosen, as {counted(train.n, 'row')} are enough to learn curves from."
+        is_weak = fit.strength() < CLEAR_STRENGTH and fit.df > HARMLESS_DF * train.n
+        return Choice("additive", path, f"{reason} It found {interactions}.{scale}", {"df": float(df[0])}, is_weak)
+
+
+def _may_multiply(y: Floats) -> bool:
+    return bool(y.min() >= 0 and y.max() > 0 and np.std(y / y.mean()) > LEAST_RELATIVE_SD)
+
+
+def _is_clearly_positive(gains: Floats) -> bool:
+    return bool(gains.mean() > CLEAR_Z * gains.std() / np.sqrt(len(gains)))
+
+
+def _inner_splits(train: Design) -> Iterator[tuple[Ints, Ints]]:
+    """Training and held-out rows. Rows are dealt in order of their target, or by groups if there are enough."""
+    if train.groups is not None and len(labels := np.unique(train.groups)) >= INNER_FOLDS:
+        places = labels.searchsorted(train.groups)
+    else:
+        ranks = np.argsort(np.argsort(train.X.numbers.values, axis=0), axis=0).sum(axis=1)
+        places = np.argsort(np.lexsort([ranks, train.y]))
+    for fold in range(INNER_FOLDS):
+        is_held_out = places % INNER_FOLDS == fold
+        yield np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+
+
+def _losses(train: Design, rows: Ints, scores: Floats) -> Floats:
+    """The weighted deviance of these rows, rows × grid."""
+    means = scores if train.family.has_classes else scores[:, :, 0]
+    if train.offset is not None:
+        means = means * np.exp(train.offset[rows, np.newaxis])
+    if train.family.has_classes:
+        means = np.maximum(means, 1 / train.n**2)  # or a class that the training part lacks would decide everything
+    deviances = train.family.deviance(train.y[rows, np.newaxis], means)
+    return deviances if train.weights is None else train.weights[rows, np.newaxis] * deviances
