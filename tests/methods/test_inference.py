@@ -174,3 +174,11 @@ def test_the_units_of_the_target_and_of_the_weights_move_only_the_intercept(fami
     before, after = (fit(each, GLM, weights="w", **family_spec(family)) for each in (ROWS, rows))
     assert after.info.intercept == approx(before.info.intercept + np.log(unit))
     assert after.info.coefficients == approx(before.info.coefficients)
+
+
+def test_a_combination_is_found_although_centring_its_powers_hides_a_large_offset():
+    a, b, y = np.random.default_rng(0).normal(size=(3, 200))
+    a, b = (a + 1e4) * 1e-3, b * 1e-3
+    model = fit({"a": a, "b": b, "total": a + b, "y": y}, OLS | {"degree": 2})
+    assert model.info.coefficients["total"] == 0
+    assert model.summary.df_residual == 200 - 6

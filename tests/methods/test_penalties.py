@@ -114,14 +114,14 @@ def test_a_bound_beyond_every_fit_is_noted():
 
 
 def test_an_automatic_path_ends_where_it_stops_converging_and_a_listed_one_is_refused(monkeypatch):
-    solve = Newton.solve
+    solve_path = Newton.solve_path
 
-    def only_above_20(self, penalty, *, exact):
-        if penalty < 20:
+    def only_above_20(self, penalties, exact_at=None):
+        if penalties[0] < 20:
             raise not_converged()
-        return solve(self, penalty, exact=exact)
+        return solve_path(self, penalties[penalties >= 20], exact_at)
 
-    monkeypatch.setattr(Newton, "solve", only_above_20)
+    monkeypatch.setattr(Newton, "solve_path", only_above_20)
     model = fit(sales(), {"kind": "lasso"}, **family_spec("multinomial"))
     assert "path_ended" in codes(model.info.notes)
     fixed = fit(sales(), {"kind": "lasso", "lambda": model.info.method["lambda"]}, **family_spec("multinomial"))

@@ -129,7 +129,7 @@ class Penalised(Polynomial):
 
     def memory(self, shape: DesignShape) -> int:
         path = PATH_COPIES * FLOAT_BYTES * len(self.values or range(LONGEST_GRID)) * shape.p * shape.family.outputs
-        columns = shape.p if shape.indicators else min(2 * shape.n, shape.p)
+        columns = min(2 * shape.n, shape.p)
         return super().memory(shape) + path + (0 if shape.family.is_gaussian else newton_memory(shape, columns))
 
     def _problem(self, train: Design) -> PenalisedLoss:

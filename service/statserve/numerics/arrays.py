@@ -58,6 +58,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], *, allocates: bool) -> None:
         self._function = function
         self._allocates = allocates
+        self.module = function.__module__
         KERNELS.append(self)
 
     @lazy

@@ -89,7 +89,9 @@ class Design:
         if self.family.has_classes and self.family.n_classes != 2:
             Y = (np.arange(self.family.n_classes) == Y).astype(float)
         expects_gram = self._X.is_dense and (self.family.is_gaussian or self.p < CHEAP_GRAM_COLUMNS)
-        return Data(self._X, Y, self._weights, expects_gram=expects_gram)
+        terms = zip(self.columns.terms, self.columns.slices, strict=True)
+        centred_powers = [(columns, term.centre) for term, columns in terms if term.centre]
+        return Data(self._X, Y, self._weights, expects_gram=expects_gram, centred_powers=centred_powers)
 
     @property
     def sd(self) -> Floats:

@@ -117,7 +117,7 @@ class Likelihood:
 
     def at_centre(self, theta: Floats) -> Floats:
         """The linear predictors at Z = 0, from rows of θ."""
-        return theta[:, 0] + theta[:, 1:] @ self._means if self.first else np.zeros(len(theta))
+        return theta[..., 0] + theta[..., 1:] @ self._means if self.first else np.zeros(theta.shape[:-1])
 
     def linear(self, theta: Floats) -> Floats:
         """A·θᵀ (n × outputs), for a likelihood that has not been widened."""

@@ -5,7 +5,7 @@ the extra steps that it has caused cost as much as a new one. The first step at 
 three solutions and their slopes, extrapolated, which takes no pass over the rows.
 """
 
-from math import log, sqrt
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,9 @@ from statserve.numerics.glm.likelihood import Likelihood, Point
 from statserve.numerics.glm.maximum import LOSS_ROUNDING, MOST_HALVINGS, not_converged
 from statserve.numerics.glm.tiles import Tiles, evaluate
 from statserve.numerics.linear import quadratic
+from statserve.numerics.linear.data import Fits
 from statserve.numerics.linear.quadratic import Quadratic, State, descend, update_product
-from statserve.numerics.linear.solvers import Solution, StepwiseSolver
+from statserve.numerics.linear.solvers import Solution
 from statserve.runtime.control import checkpoint
 
 # On the optimality conditions, relative to a column's size and the loss's total curvature. A held-out error averages
@@ -34,26 +35,46 @@ AGEING = 1.3  # of the rate, at each λ where it goes unobserved
 MODEL_ACCURACY = 0.003  # the share of the excess that solving the model may leave
 LEAST_MODEL_TOLERANCE = 0.1
 
-STEPS_A_CALL = 4
-MOST_CALLS = 400
+LONGEST_EXTRAPOLATION = 0.5  # in log λ
+NANOSECONDS_A_CALL = 2e7  # between checkpoints
+MOST_STEPS = 1000
 MOST_DESCENTS = 25
 DEPENDENCE_NUDGE = 1e-10  # the classes' coefficients of one column are dependent
 
 SOLVED, UNFINISHED, NEEDS_FACTOR, NEEDS_HESSIAN, STUCK = range(5)
-STEPS, EXCESS, RATE, CREDIT, IS_FRESH, IS_MODELLED = range(6)
+
+DONE = 0  # how many of the request's λ
+STEPS = 1  # taken at this one
+EXCESS = 2  # before the last step
+RATE = 3  # at which a step shrinks it
+CREDIT = 4  # the extra steps that the Hessian may still cause
+IS_FRESH = 5  # whether the Hessian is that of the present point
+IS_MODELLED = 6  # whether the next step's model is set up already
+
+
+class _Request(NamedTuple):
+    penalties: OutVector
+    l1_ratio: float
+    exact_at: float
+    tolerance: OutVector  # at that λ
+    looseness: float  # the factor on it at the others
+    trusted: float
+    magnitude: float  # of the loss, for its rounding error
+    thetas: OutMatrix  # for the solutions, flattened
 
 
 class _Progress(NamedTuple):
-    thetas: OutMatrix  # the last three solutions, flattened, the latest last
+    logs: OutVector  # of the last three λ solved, the latest last; NaN for none
+    thetas: OutMatrix  # their solutions, flattened
     slopes: OutMatrix
+    start: OutVector  # the weights on those, for the first step at this λ
     linear_term: OutVector  # of the present model
     tolerance: OutVector
-    # STEPS at this λ; the last EXCESS, and the RATE at which it shrinks; the CREDIT of extra steps that the Hessian has
-    # left; whether it IS_FRESH; whether the next step IS_MODELLED already.
-    figures: OutVector
+    scratch: OutVector
+    figures: OutVector  # at the places named above
 
 
-class Newton(StepwiseSolver):
+class Newton:
     """`column_sizes` are the root mean squares of Z's columns. More columns may be admitted on the way."""
 
     def __init__(self, likelihood: Likelihood, column_sizes: Floats, l1_ratio: float) -> None:
@@ -67,13 +88,18 @@ class Newton(StepwiseSolver):
         self._penalised = np.tile(np.arange(len(sizes)) >= likelihood.first, len(theta)).astype(float)
         self._tolerance = np.tile(TOLERANCE * likelihood.target.total_curvature * sizes, len(theta))
         self._quadratic: Quadratic | None = None
-        self._solved_logs: list[float] = []
+        step, hessian = _nanoseconds(likelihood)
+        self._steps_a_call = int(NANOSECONDS_A_CALL / step) + 1
+        self._hessian_price = hessian / step
         self._progress = _Progress(
+            logs=np.full(3, np.nan),
             thetas=np.tile(self._point.theta.ravel(), (3, 1)),
             slopes=np.tile(self._point.slope.ravel(), (3, 1)),
+            start=np.empty(3),
             linear_term=np.empty(theta.size),
             tolerance=np.empty(theta.size),
-            figures=np.ones(6),
+            scratch=np.empty(theta.size),
+            figures=np.ones(IS_MODELLED + 1),
         )
 
     def admit(self, columns: Floats) -> None:
@@ -87,44 +113,42 @@ class Newton(StepwiseSolver):
         return self._likelihood.residuals(self._point)
 
     def solve(self, penalty: float, *, exact: bool) -> Solution:
+        intercepts, B = self.solve_path(np.array([penalty]), penalty if exact else None)
+        return Solution(intercepts[0], B[0])
+
+    def solve_path(self, penalties: Floats, exact_at: float | None = None) -> Fits:
         likelihood = self._likelihood
-        l1 = penalty * self._l1_ratio
-        looseness = 1.0 if exact else min(sqrt(likelihood.n), LOOSEST)
-        _begin(self._progress, self._tolerance, looseness, penalty)
-        start = self._extrapolation(log(penalty))
-        trusted = 0.0 if exact else TRUSTED_EXCESS
-        magnitude = likelihood.target.total_curvature
-        for _ in range(MOST_CALLS):
+        progress = self._progress
+        request = _Request(
+            penalties=penalties.copy(),
+            l1_ratio=float(self._l1_ratio),
+            exact_at=exact_at or np.nan,
+            tolerance=self._tolerance,
+            looseness=float(min(sqrt(likelihood.n), LOOSEST)),
+            trusted=TRUSTED_EXCESS,
+            magnitude=likelihood.target.total_curvature,
+            thetas=np.empty((len(penalties), self._point.theta.size)),
+        )
+        progress.figures[[DONE, STEPS, IS_MODELLED]] = 0
+        outcome = UNFINISHED
+        while outcome not in (SOLVED, STUCK):
             checkpoint()
             model = self._quadratic or self._renew()
-            outcome = _iterate(
-                likelihood.tiles, self._point, model.state, self._progress, start, l1, penalty - l1, trusted, magnitude
-            )
-            if outcome == SOLVED:
-                self._solved_logs = [*self._solved_logs[-2:], log(penalty)]
-                theta = self._latest().copy()
-                return Solution(likelihood.at_centre(theta), theta[:, likelihood.first :].T)
-            if outcome == STUCK:
-                break
+            outcome = _follow(likelihood.tiles, self._point, model.state, progress, request, self._steps_a_call)
             if outcome == NEEDS_HESSIAN:
                 self._quadratic = None
             elif outcome == NEEDS_FACTOR:
                 model.refactor()
-        self._restart(likelihood, self._sizes, self._latest())
-        raise not_converged()
+        done = int(progress.figures[DONE])
+        if outcome == STUCK:
+            self._restart(likelihood, self._sizes, self._latest())
+            if not done:
+                raise not_converged()
+        thetas = request.thetas[:done].reshape(done, *self._point.theta.shape)
+        return Fits(likelihood.at_centre(thetas), thetas[:, :, likelihood.first :].swapaxes(1, 2))
 
     def _latest(self) -> Floats:
         return np.reshape(self._progress.thetas[-1], self._point.theta.shape)
-
-    def _extrapolation(self, at: float) -> Floats:
-        """Weights on the last three solutions: a parabola in log λ, if the new λ is a like step further."""
-        if len(self._solved_logs) == 3:
-            a, b, c = self._solved_logs
-            if 0 < c - at < min(2 * (a - b), 2 * (b - c), 0.5):
-                first = (at - b) * (at - c) / ((a - b) * (a - c))
-                second = (at - a) * (at - c) / ((b - a) * (b - c))
-                return np.array([first, second, 1 - first - second])
-        return np.array([0.0, 0.0, 1.0])
 
     def _renew(self) -> Quadratic:
         likelihood = self._likelihood
@@ -136,32 +160,41 @@ class Newton(StepwiseSolver):
             H[np.ix_(intercepts, intercepts)] += H[0, 0]
         self._quadratic = Quadratic(H, self._penalised)
         figures = self._progress.figures
-        figures[CREDIT] = _hessian_price(likelihood)
+        figures[CREDIT] = self._hessian_price
         figures[RATE] = min(figures[RATE], FRESH_RATE)
         figures[EXCESS] = np.inf
         figures[IS_FRESH] = True
         return self._quadratic
 
 
-def _hessian_price(likelihood: Likelihood) -> float:
-    """In steps, from the rough nanoseconds of each."""
+def _nanoseconds(likelihood: Likelihood) -> tuple[float, float]:
+    """Roughly, of a step and of a new Hessian: a fixed cost, one for the rows, and one for the matrix."""
     m = likelihood.outputs
     dense = m * len(likelihood.tiles.places)
     codes = m * likelihood.tiles.codes.shape[1]
     size = m * likelihood.size
-    step = 2_000 + likelihood.n * (3 * m + 0.3 * dense + 1.5 * codes) + 0.4 * size**2
-    row = 6 * m + dense + 0.03 * dense**2 + codes * (dense + 2 * codes)
-    return float(100_000 + likelihood.n * row + 4 * size**2 + 0.01 * size**3) / float(step)
+    step = 3_000 + likelihood.n * (3 * m + 0.25 * dense + 1.5 * codes) + 0.4 * size**2
+    row = 6 * m + dense + 0.04 * dense**2 + codes * (dense + 2 * codes)
+    return step, 200_000 + likelihood.n * row + 4 * size**2 + 0.01 * size**3
 
 
 @tight
-def _begin(progress: _Progress, tolerance: Vector, looseness: float, penalty: float) -> None:
-    for j in range(len(tolerance)):
-        tightest = SHARE_OF_PENALTY * tolerance[j]
-        progress.tolerance[j] = looseness * min(max(SHARE_OF_PENALTY * penalty, tightest), tolerance[j])
-    progress.figures[STEPS] = 0
+def _begin(progress: _Progress, request: _Request, penalty: float) -> None:
+    """Set the tolerance, and the weights on the last solutions: a parabola in log λ, if λ is a like step further."""
+    looseness = 1.0 if penalty == request.exact_at else request.looseness
+    for j, tolerance in enumerate(request.tolerance):
+        progress.tolerance[j] = looseness * min(SHARE_OF_PENALTY * max(penalty, tolerance), tolerance)
     progress.figures[EXCESS] = np.inf
-    progress.figures[IS_MODELLED] = False
+    a = progress.logs[0]
+    b = progress.logs[1]
+    c = progress.logs[2]
+    at = np.log(penalty)
+    start = progress.start
+    start[:] = 0
+    if 0 < c - at < LONGEST_EXTRAPOLATION and c - at < 2 * (a - b) and c - at < 2 * (b - c):
+        start[0] = (at - b) * (at - c) / ((a - b) * (a - c))
+        start[1] = (at - a) * (at - c) / ((b - a) * (b - c))
+    start[2] = 1 - start[0] - start[1]
 
 
 @tight
@@ -230,62 +263,78 @@ def _move(tiles: Tiles, point: Point, model: State, l1: float, l2: float, magnit
 
 
 @kernel
-def _iterate(
-    tiles: Tiles,
-    point: Point,
-    model: State,
-    progress: _Progress,
-    start: Vector,
-    l1: float,
-    l2: float,
-    trusted: float,
-    magnitude: float,
-) -> int:
-    """Take a few steps, or stop for something that Python does better."""
+def _step(tiles: Tiles, point: Point, model: State, progress: _Progress, request: _Request, penalty: float) -> int:
+    """Take one step, record a solution, or stop for something that Python does better."""
     theta = point.theta.reshape(-1)
     slope = point.slope.reshape(-1)
     figures = progress.figures
-    scratch = np.empty(len(theta))
-    for _ in range(STEPS_A_CALL):
-        is_first = figures[STEPS] == 0
-        excess = np.inf if is_first else _excess(theta, slope, model.penalised, progress.tolerance, l1, l2)
-        if not figures[IS_MODELLED]:
-            is_observed = figures[EXCESS] < np.inf
-            if is_observed:
-                figures[RATE] = max(excess / figures[EXCESS], BEST_RATE)
-            if excess <= 1:
-                _record(progress, theta, slope)
-                return SOLVED
-            is_worn = figures[CREDIT] <= 0 or (is_observed and figures[RATE] > SLOW_RATE)
-            if is_worn and not is_first and not figures[IS_FRESH]:
-                return NEEDS_HESSIAN
-            _centre_model(model, progress, theta, slope, start)
-            figures[IS_MODELLED] = True
-
-        is_last = excess <= trusted and excess * figures[RATE] <= 1
-        accuracy = 1.0 if is_first else max(MODEL_ACCURACY * excess, LEAST_MODEL_TOLERANCE)
-        for j in range(len(theta)):
-            scratch[j] = accuracy * progress.tolerance[j]
-        outcome = quadratic.UNFINISHED
-        for _ in range(MOST_DESCENTS):
-            outcome = descend(model, progress.linear_term, l1, l2, scratch)
-            if outcome != quadratic.UNFINISHED:
-                break
-        if outcome == quadratic.NEEDS_FACTOR:
-            return NEEDS_FACTOR
-        figures[IS_MODELLED] = False
-        if is_last and outcome == quadratic.OPTIMAL:
-            for j in range(len(theta)):
-                scratch[j] = progress.linear_term[j] - model.product[j]
-            _record(progress, model.beta, scratch)
-            figures[RATE] *= AGEING
+    l1 = penalty * request.l1_ratio
+    l2 = penalty - l1
+    is_first = figures[STEPS] == 0
+    excess = np.inf if is_first else _excess(theta, slope, model.penalised, progress.tolerance, l1, l2)
+    if not figures[IS_MODELLED]:
+        is_observed = figures[EXCESS] < np.inf
+        if is_observed:
+            figures[RATE] = max(excess / figures[EXCESS], BEST_RATE)
+        if excess <= 1:
+            _record(progress, theta, slope)
             return SOLVED
+        is_worn = figures[CREDIT] <= 0 or (is_observed and figures[RATE] > SLOW_RATE)
+        if is_worn and not is_first and not figures[IS_FRESH]:
+            return NEEDS_HESSIAN
+        _centre_model(model, progress, theta, slope, progress.start)
+        figures[IS_MODELLED] = True
 
-        halvings = _move(tiles, point, model, l1, l2, magnitude)
-        if halvings == MOST_HALVINGS and not is_first:
-            return STUCK
-        figures[CREDIT] = 0 if halvings else figures[CREDIT] - (not is_first)
-        figures[STEPS] += 1
-        figures[EXCESS] = excess
-        figures[IS_FRESH] = False
+    scratch = progress.scratch
+    accuracy = 1.0 if is_first else max(MODEL_ACCURACY * excess, LEAST_MODEL_TOLERANCE)
+    for j in range(len(theta)):
+        scratch[j] = accuracy * progress.tolerance[j]
+    outcome = quadratic.UNFINISHED
+    for _ in range(MOST_DESCENTS):
+        outcome = descend(model, progress.linear_term, l1, l2, scratch)
+        if outcome != quadratic.UNFINISHED:
+            break
+    if outcome == quadratic.NEEDS_FACTOR:
+        return NEEDS_FACTOR
+    figures[IS_MODELLED] = False
+    is_enough = excess <= request.trusted and excess * figures[RATE] <= 1
+    if is_enough and outcome == quadratic.OPTIMAL and penalty != request.exact_at:
+        for j in range(len(theta)):
+            scratch[j] = progress.linear_term[j] - model.product[j]
+        _record(progress, model.beta, scratch)
+        figures[RATE] *= AGEING
+        return SOLVED
+
+    halvings = _move(tiles, point, model, l1, l2, request.magnitude)
+    if figures[STEPS] == MOST_STEPS or (halvings == MOST_HALVINGS and not is_first):
+        return STUCK
+    figures[CREDIT] = 0 if halvings else figures[CREDIT] - (not is_first)
+    figures[STEPS] += 1
+    figures[EXCESS] = excess
+    figures[IS_FRESH] = False
+    return UNFINISHED
+
+
+@kernel
+def _follow(tiles: Tiles, point: Point, model: State, progress: _Progress, request: _Request, steps: int) -> int:
+    """Go on along the path for at most so many steps."""
+    figures = progress.figures
+    for _ in range(steps):
+        done = int(figures[DONE])
+        penalty = request.penalties[done]
+        if figures[STEPS] == 0:
+            _begin(progress, request, penalty)
+        outcome = _step(tiles, point, model, progress, request, penalty)
+        if outcome == SOLVED:
+            for j in range(request.thetas.shape[1]):
+                request.thetas[done, j] = progress.thetas[2, j]
+            progress.logs[0] = progress.logs[1]
+            progress.logs[1] = progress.logs[2]
+            progress.logs[2] = np.log(penalty)
+            figures[STEPS] = 0
+            figures[DONE] += 1
+            if figures[DONE] == len(request.penalties):
+                return SOLVED
+        elif outcome != UNFINISHED:
+            return outcome
     return UNFINISHED

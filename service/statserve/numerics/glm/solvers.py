@@ -16,10 +16,12 @@ FEW_COLUMNS = 128  # a working set would soon hold them all
 
 
 def penalised_solver(Z: Decomposed, target: Target, l1_ratio: float) -> PathSolver:
+    if not l1_ratio and (Z.data.X.is_dense or not Z.data.tall):
+        return _OnComponents(Z, target)
     factored = Z.factored()
-    if factored.matrix.is_dense and not l1_ratio:
-        return _OnComponents(Z, factored.matrix.dense(), target)
-    if factored.matrix.is_dense and Z.q > FEW_COLUMNS:
+    if not Z.data.tall and not factored.matrix.is_dense:
+        factored = Factored.of(factored.matrix.dense() * factored.factors - factored.means)
+    if l1_ratio and factored.matrix.is_dense and Z.q > FEW_COLUMNS:
         columns = factored.matrix.dense()
         empty = Likelihood(Factored.of(columns[:, :0]), target, intercept=Z.intercept)
         return WorkingSet(columns, Newton(empty, np.empty(0), l1_ratio), l1_ratio)
@@ -30,14 +32,17 @@ def penalised_solver(Z: Decomposed, target: Target, l1_ratio: float) -> PathSolv
 class _OnComponents:
     """Ridge on the principal components, which its penalty cannot tell from the columns, and which are at most n."""
 
-    def __init__(self, Z: Decomposed, columns: Floats, target: Target) -> None:
-        self._V = Z.svd.V
-        likelihood = Likelihood(Factored.of(columns @ self._V), target, intercept=Z.intercept)
-        self._newton = Newton(likelihood, Z.svd.d / np.sqrt(Z.weight), l1_ratio=0)
+    def __init__(self, Z: Decomposed, target: Target) -> None:
+        svd = Z.svd
+        self._svd = svd
+        root_weights = np.sqrt(target.weights)[:, np.newaxis]
+        components = Z.factored() @ svd.V if svd.U is None else svd.U * svd.d / root_weights
+        likelihood = Likelihood(Factored.of(components), target, intercept=Z.intercept)
+        self._newton = Newton(likelihood, svd.d / np.sqrt(Z.weight), l1_ratio=0)
 
     def solve_path(self, penalties: Floats, exact_at: float | None = None) -> Fits:
         intercepts, B = self._newton.solve_path(penalties, exact_at)
-        return Fits(intercepts, np.tensordot(B, self._V, axes=(1, 1)).swapaxes(1, 2))
+        return Fits(intercepts, self._svd.on_columns(B))
 
 
 class Unpenalised:

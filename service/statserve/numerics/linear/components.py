@@ -41,4 +41,4 @@ def partial_least_squares(svd: SVD, counts: Ints) -> Floats:
 
 def _on_columns(svd: SVD, fitted: Floats) -> Floats:
     """The coefficients that give these fitted values (grid × rank × outputs), which are in the coordinates of U."""
-    return np.tensordot(fitted / svd.d[:, np.newaxis], svd.V, axes=(1, 1)).swapaxes(1, 2)
+    return svd.on_columns(fitted / svd.d[:, np.newaxis])

@@ -1,6 +1,6 @@
 """Training rows, and the centred, scaled view of them that every linear method solves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ class Data:
 
     Pass `find_moments` where there is a quicker way to them than from the rows. Turn `expects_gram` off if the fit
     is unlikely to need the Gram matrix, which otherwise is found in the same pass as the means.
+    `centred_powers` names the columns that hold the powers of some x − c, and that c.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Data:
         *,
         find_moments: Callable[[], Moments] | None = None,
         expects_gram: bool = True,
+        centred_powers: Sequence[tuple[slice, float]] = (),
     ) -> None:
         self.X = X
         self.Y = Y
@@ -45,11 +47,20 @@ class Data:
         self.n = len(self.rows)
         self.p = X.p
         self.tall = self.n > self.p
+        self.centred_powers = centred_powers
         self._find_moments = find_moments
         self._expects_gram = expects_gram
 
     def part(self, rows: Ints | None, find_moments: Callable[[], Moments] | None) -> "Data":
-        return Data(self.X, self.Y, self.weights, rows, find_moments=find_moments, expects_gram=self._expects_gram)
+        return Data(
+            self.X,
+            self.Y,
+            self.weights,
+            rows,
+            find_moments=find_moments,
+            expects_gram=self._expects_gram,
+            centred_powers=self.centred_powers,
+        )
 
     def moments_of(self, rows: Ints, *, gram: bool = True) -> Moments:
         return moments(self.X, self.Y, rows, self.weights, gram=gram)
@@ -78,6 +89,12 @@ class Factored:
     @staticmethod
     def of(Z: Floats) -> "Factored":
         return Factored(DesignMatrix.of(Z), np.ones(Z.shape[1]), np.zeros(Z.shape[1]))
+
+    def __matmul__(self, B: Floats) -> Floats:
+        """Z·B, for B of q or q × m."""
+        product = self.matrix @ (B.T * self.factors).T
+        product -= self.means @ B
+        return product
 
 
 class Standardized:

@@ -1,6 +1,7 @@
 """QR and singular value decompositions of Z: from its Gram matrix where that keeps the digits, else from its rows."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import lapack
@@ -61,8 +62,22 @@ class SVD:
     """√W·Z = U diag(d) Vᵀ, with the singular values d > 0 descending, and UᵀY."""
 
     d: Floats
-    V: Floats
     Uty: Floats
+    # V is the product of these. For wide Z it is ZᵀU/d, which costs more to multiply out than to use.
+    factors: tuple[Floats, ...]
+    U: Floats | None = None  # kept only for wide Z
+
+    @lazy
+    def V(self) -> Floats:
+        return reduce(np.matmul, self.factors)
+
+    def on_columns(self, on_components: Floats) -> Floats:
+        """Coefficients on Z (grid × q × outputs), from those on its components Z·V (grid × rank × outputs)."""
+        grid, rank, outputs = on_components.shape
+        rows = on_components.swapaxes(1, 2).reshape(grid * outputs, rank)
+        for factor in reversed(self.factors):
+            rows = rows @ factor.T
+        return rows.reshape(grid, outputs, rows.shape[1]).swapaxes(1, 2)
 
     def shrinkage(self, penalty: float | Floats) -> Floats:
         """d² / (d² + λ); their sum is the degrees of freedom of ridge."""
@@ -102,7 +117,7 @@ class Decomposed(Standardized):
     def svd(self) -> SVD:
         """By the eigenvectors of ZᵀZ or ZZᵀ, whichever is smaller; by the SVD where those would lose digits."""
         if not self.q:
-            return SVD(np.empty(0), np.empty((0, 0)), np.empty((0, self.data.Y.shape[1])))
+            return SVD(np.empty(0), np.empty((0, self.data.Y.shape[1])), (np.empty((0, 0)),))
         if svd := self._svd_from_gram() if self.data.tall else self._svd_from_kernel():
             return svd
         Z, Y = self.reduced
@@ -110,12 +125,18 @@ class Decomposed(Standardized):
         order = np.argsort(-self.norms[: self.q], kind="stable")
         U, d, Vt = np.linalg.svd(Z[:, order], full_matrices=False)
         rank = min(len(self.qr.kept), np.count_nonzero(d))
-        return SVD(d[:rank], Vt[:rank, np.argsort(order)].T, U[:, :rank].T @ Y)
+        return SVD(d[:rank], U[:, :rank].T @ Y, (Vt[:rank, np.argsort(order)].T,))
 
     @lazy
     def rounding(self) -> Floats:
         """The length of the rounding error in each column of Z."""
-        offsets = np.sqrt(self.weight) * np.abs(self.centre[self.live]) / self.scale
+        sizes = np.abs(self.centre[: self.data.p])
+        for columns, centre in self.data.centred_powers:
+            # x was rounded before its centre came off, and each power passes that on by its slope.
+            sd = self.data.margins.sd[columns]
+            if sd[0]:
+                sizes[columns] += abs(centre) * np.arange(1, len(sd) + 1) * sd / sd[0]
+        offsets = np.sqrt(self.weight) * sizes[self.live] / self.scale
         return np.asarray(COMPUTED_ROUNDING * self.norms[: self.q] + STORED_ROUNDING * offsets)
 
     @lazy
@@ -184,10 +205,10 @@ class Decomposed(Standardized):
                 return None
         d = np.sqrt(eigenvalues[is_strong][::-1])
         V = V[:, is_strong][:, ::-1]
-        return SVD(d, V, V.T @ self.gram[:q, q:] / d[:, np.newaxis])
+        return SVD(d, V.T @ self.gram[:q, q:] / d[:, np.newaxis], (V,))
 
     def _svd_from_kernel(self) -> SVD | None:
-        Z, Y = self.reduced
+        Z, Y = np.hsplit(self.rows(), [self.q])
         eigenvalues, U = np.linalg.eigh(Z @ Z.T)
         lost_to_centring = int(self.intercept)
         eigenvalues = eigenvalues[lost_to_centring:][::-1]
@@ -195,7 +216,7 @@ class Decomposed(Standardized):
             return None
         d = np.sqrt(eigenvalues)
         U = np.ascontiguousarray(U[:, lost_to_centring:][:, ::-1])
-        return SVD(d, Z.T @ (U / d), U.T @ Y)
+        return SVD(d, U.T @ Y, (Z.T, U / d), U)
 
     def _are_null(self, directions: Floats, slack: float = 0) -> bool:
         """Whether the rows themselves show Z·direction to be rounding error, for every direction."""

@@ -6,9 +6,9 @@ Tall data is solved on its Gram matrix, and wide data on a growing working set o
 import numpy as np
 
 from statserve.numerics.arrays import Floats
-from statserve.numerics.linear.data import Standardized
-from statserve.numerics.linear.quadratic import Quadratic
-from statserve.numerics.linear.solvers import Solution, StepwiseSolver
+from statserve.numerics.linear.data import Fits, Standardized
+from statserve.numerics.linear.quadratic import NotConverged, Quadratic
+from statserve.numerics.linear.solvers import Solution
 from statserve.numerics.linear.working_set import WorkingSet
 
 # On the optimality conditions, relative to ‖zⱼ‖‖y‖: of a fit that is kept, and of the other points of a path
@@ -17,7 +17,7 @@ TOLERANCE = 1e-12
 PATH_TOLERANCE = 1e-9
 
 
-class GramLasso(StepwiseSolver):
+class GramLasso:
     def __init__(self, Z: Standardized, l1_ratio: float) -> None:
         q = Z.q
         self._l1_ratio = l1_ratio
@@ -26,12 +26,20 @@ class GramLasso(StepwiseSolver):
         self._quadratic = Quadratic(Z.gram)
         self._Zty = Z.gram[q].copy()
         scales = np.append(Z.norms[:q] * Z.norms[q], np.inf)
-        self._tolerances = {True: TOLERANCE * scales, False: _path_tolerance(l1_ratio) * scales}
+        self._tolerance = TOLERANCE * scales
+        self._path_tolerance = _path_tolerance(l1_ratio) * scales
 
-    def solve(self, penalty: float, *, exact: bool) -> Solution:
-        l1 = penalty * self._l1_ratio
-        beta = self._quadratic.minimise(self._Zty, l1, penalty - l1, self._tolerances[exact])
-        return Solution(self._intercepts, beta[:-1, np.newaxis])
+    def solve_path(self, penalties: Floats, exact_at: float | None = None) -> Fits:
+        betas = []
+        try:
+            for penalty in penalties.tolist():
+                l1 = penalty * self._l1_ratio
+                tolerance = self._tolerance if penalty == exact_at else self._path_tolerance
+                betas.append(self._quadratic.minimise(self._Zty, l1, penalty - l1, tolerance))
+        except NotConverged:
+            if not betas:
+                raise
+        return Fits(np.tile(self._intercepts, (len(betas), 1)), np.array(betas)[:, :-1, np.newaxis])
 
 
 class RestrictedSquares:

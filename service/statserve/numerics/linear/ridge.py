@@ -27,7 +27,7 @@ class RidgeSolver:
                 return Fits(intercepts, B[:, :, np.newaxis])
         svd = Z.svd
         gains = svd.d / (svd.d**2 + penalties[:, np.newaxis])
-        return Fits(intercepts, (gains * svd.Uty[:, 0] @ svd.V.T)[:, :, np.newaxis])
+        return Fits(intercepts, svd.on_columns(gains[:, :, np.newaxis] * svd.Uty))
 
 
 def avoids_svd(Z: Decomposed) -> bool:
@@ -51,11 +51,6 @@ def _by_conjugate_gradients(Z: Decomposed, penalties: Floats) -> Floats | None:
         sums[numbers.columns, 0] = weighted @ numbers.values
         return np.asarray(sums[:, 0] * factored.factors - factored.means * weighted.sum())
 
-    def times(beta: Floats) -> Floats:
-        fitted = factored.matrix @ (beta * factored.factors)
-        fitted -= factored.means @ beta
-        return fitted
-
     norms = Z.norms[: Z.q]
     tolerance = TOLERANCE * norms * Z.norms[-1]
     Zty = correlations(data.Y[data.rows, 0] - Z.y_centre[0])
@@ -67,7 +62,7 @@ def _by_conjugate_gradients(Z: Decomposed, penalties: Floats) -> Floats | None:
             checkpoint()
             if (np.abs(residual) <= tolerance).all():
                 break
-            curved = correlations(times(direction)) + penalty * direction
+            curved = correlations(factored @ direction) + penalty * direction
             squares = residual @ residual
             length = squares / (direction @ curved)
             beta += length * direction

@@ -131,5 +131,5 @@ class WorkingSet:
         count = max(wanted, FEWEST_ADMITTED, FIRST_ADMITTED - size)
         count = min(count, max(MOST_ADMITTED, size), len(expected) - size)
         strongest = np.sort(np.argpartition(-expected, count - 1)[:count])
-        self._restricted.admit(self._Z.take(strongest, axis=1))
+        self._restricted.admit(self._Z[:, strongest])
         self._admitted = np.concatenate([self._admitted, strongest])
