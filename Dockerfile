@@ -10,7 +10,7 @@ RUN pip install --no-cache-dir "/src[dask,postgres]" \
 # Inside the container the server listens on every interface, so it requires a key.
 ENV STATSERVE_HOST=0.0.0.0 STATSERVE_DATA_DIR=/data NUMBA_CACHE_DIR=/var/cache/numba
 # Compile the numerics now, so that the first start is quick. On a read-only root, the server copies them to /data.
-RUN python -c "import statserve.server" && chmod -R a+rwX /var/cache/numba
+RUN python -m statserve.operations.compiling && chmod -R a+rwX /var/cache/numba
 
 USER 10001
 WORKDIR /tmp

@@ -7,7 +7,7 @@ run: .venv/.run
 	$(BIN)/statserve serve $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -c "import statserve.api.app"  # compile once, not in every test process
+	$(BIN)/python -m statserve.operations.compiling  # compile once, not in every test process
 	$(BIN)/pytest -n 2 --dist loadfile -ra $(ARGS)
 
 check: .venv/.dev

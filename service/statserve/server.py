@@ -17,6 +17,7 @@ from statserve.api.context import Context
 from statserve.api.http import stalls
 from statserve.api.http.middleware import RequestMiddleware
 from statserve.api.routes import monitoring
+from statserve.operations.compiling import prepare_kernels
 from statserve.operations.service import Service
 from statserve.operations.startup import seed_examples
 from statserve.runtime.allocator import IDLE_SECONDS, IdleTrimmer
@@ -30,6 +31,7 @@ GIL_SWITCH_SECONDS = 0.0005  # the longest that a prediction waits for a thread 
 def create_app(settings: Settings) -> RequestMiddleware:
     """The store has been prepared."""
     tempfile.tempdir = str(settings.data_dir / "tmp")
+    prepare_kernels()
     service = Service(settings)
     enforce(Limits(min_free_disk_bytes=0))  # the examples are small, and must exist whatever the limits
     seed_examples(service)
