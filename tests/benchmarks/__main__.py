@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from tests.benchmarks import cluster, fits, interfaces, production, scaling, serving, shapes, simulations  # noqa: F401
+from tests.benchmarks import cluster, families, fits, interfaces, production, scaling, serving, shapes, simulations  # noqa: F401
 from tests.benchmarks.harness import WORKLOADS
 from tests.servers import server
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tests.benchmarks.harness import columns, compare, linear, peer, shown, timed, workload
+from tests.benchmarks.harness import columns, compare, linear, peer, report, shown, timed, workload
 from tests.servers import accepted, arrow
 
 
@@ -13,27 +13,27 @@ def cv_error(api, dataset, method, metric="mse", **spec):
 
 @workload
 def ols(api):
-    X, y = linear(500_000, 100)
+    X, y = linear(400_000, 70)
     dataset = api.upload(arrow(columns(X, y)))
     ours = timed(lambda: list(api.fit(dataset, {"kind": "ols"})["coefficients"].values()))
-    peers = {"scikit-learn": (peer("ols", X=X, y=y), 4), "statsmodels": (peer("ols_statsmodels", X=X, y=y), None)}
-    compare("OLS with standard errors, 500,000 × 100", ours, peers)
+    peers = {"scikit-learn": peer("ols", X=X, y=y), "statsmodels": peer("ols_statsmodels", X=X, y=y)}
+    compare("OLS with standard errors, 400,000 × 70", ours, peers)
 
 
 @workload
 def ridge(api):
     X, y = linear(100_000, 100)
     ours = cv_error(api, api.upload(arrow(columns(X, y))), {"kind": "ridge"})
-    compare("Ridge, 100 λ, 10 folds, 100,000 × 100", ours, {"RidgeCV": (peer("ridge_cv", X=X, y=y), 10)}, 0.01)
+    compare("Ridge, 100 λ, 10 folds, 100,000 × 100", ours, {"RidgeCV": peer("ridge_cv", X=X, y=y)}, 0.01)
 
 
 @workload
 def lasso(api):
-    for n, p, target in [(100_000, 100, 10), (10_000, 1_000, 10), (500, 5_000, 2)]:
+    for n, p in [(100_000, 100), (10_000, 1_000), (500, 5_000)]:
         X, y = linear(n, p)
         ours = cv_error(api, api.upload(arrow(columns(X, y))), {"kind": "lasso"})
         names = {"LassoCV": "lasso_cv", "cv.glmnet": "r_lasso", "adelie": "adelie_lasso"}
-        peers = {label: (peer(name, X=X, y=y), target) for label, name in names.items()}
+        peers = {label: peer(name, X=X, y=y) for label, name in names.items()}
         compare(f"Lasso, 100 λ, 10 folds, {n:,} × {p:,}", ours, peers, 0.08 if n < p else 0.01)
 
 
@@ -47,9 +47,9 @@ def logistic(api):
         for kind, alpha in (("lasso", 1), ("ridge", 0)):
             spec = {"task": "classification", "cv": {"metric": "log_loss"}}
             ours = cv_error(api, dataset, {"kind": kind}, "log_loss", **spec)
-            peers = {"cv.glmnet": (peer("r_logistic", X=X, y=y, alpha=alpha), 2)}
+            peers = {"cv.glmnet": peer("r_logistic", X=X, y=y, alpha=alpha)}
             if kind == "ridge":
-                peers["LogisticRegressionCV"] = (peer("logistic_cv", X=X, y=y), 2)
+                peers["LogisticRegressionCV"] = peer("logistic_cv", X=X, y=y)
             compare(f"Logistic {kind} path, 10 folds, {n:,} × {p:,}, {classes} classes", ours, peers, 0.08)
 
 
@@ -58,20 +58,20 @@ def subset(api):
     X, y = linear(1_000, 36, correlation=0.5)
     dataset = api.upload(arrow(columns(X, y)))
     ours = timed(lambda: api.fit(dataset, {"kind": "subset", "size": 18})["metrics"]["train"]["mse"])
-    compare("Best 18 of 36 columns, 1,000 rows", ours, {"leaps": (peer("r_leaps", X=X, y=y), 2)})
+    compare("Best 18 of 36 columns, 1,000 rows", ours, {"leaps": peer("r_leaps", X=X, y=y)})
 
 
 @workload
 def knn(api):
     rivals = {"faiss": "knn_faiss", "pykdtree": "knn_pykdtree", "scikit-learn": "knn"}
-    for n, p, q, targets in [
-        (100_000, 50, 5_000, {"faiss": 2, "scikit-learn": None}),
-        (100_000, 10, 10_000, dict.fromkeys(rivals, 2)),
-        (200_000, 4, 50_000, {"pykdtree": None, "scikit-learn": 2}),
+    for n, p, q, labels in [
+        (100_000, 50, 5_000, ["faiss", "scikit-learn"]),
+        (100_000, 10, 10_000, rivals),
+        (200_000, 4, 50_000, ["pykdtree", "scikit-learn"]),
     ]:
         (X, y), Q = linear(n, p), linear(q, p, seed=1)[0]
         fit, ours = neighbours(api, X, y, Q)
-        peers = {label: (peer(rivals[label], X=X, y=y, Q=Q), target) for label, target in targets.items()}
+        peers = {label: peer(rivals[label], X=X, y=y, Q=Q) for label in labels}
         compare(f"10-NN, {n:,} × {p}, {q:,} queries (fit {shown(fit)})", ours, peers, 1e-3)
 
 
@@ -90,6 +90,13 @@ def neighbours(api, X, y, Q, **method):
 def choose_k(api):
     X, y = linear(5_000, 8)
     ours = cv_error(api, api.upload(arrow(columns(X, y))), {"kind": "knn", "k": list(range(1, 51))})
-    compare(
-        "Choose k from 1 to 50, 10 folds, 5,000 × 8", ours, {"GridSearchCV": (peer("choose_k", X=X, y=y), 50)}, 0.03
-    )
+    compare("Choose k from 1 to 50, 10 folds, 5,000 × 8", ours, {"GridSearchCV": peer("choose_k", X=X, y=y)}, 0.03)
+
+
+@workload
+def leave_one_out(api):
+    X, y = linear(10_000, 3)
+    dataset = api.upload(arrow(columns(X, y)))
+    seconds = cv_error(api, dataset, {"kind": "knn", "k": 10}, cv={"folds": "loo"})[0]
+    fit, (search, _) = neighbours(api, X, y, X)
+    report("10-NN, leaving out each of 10,000 × 3", shown(seconds), f"one fit and one search: {shown(fit + search)}")

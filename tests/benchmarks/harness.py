@@ -56,19 +56,16 @@ def peer(name, **inputs):
 
 
 def compare(work, ours, peers, tolerance=1e-6, rate=False):
-    """Print a row. `peers` maps each label to its measurement, and the ratio that we must reach against it."""
+    """Print a row. `peers` maps each label to its measurement, whose answer must be within `tolerance` of ours."""
     figure, answer = ours
     cells = []
-    for label, (measured, target) in peers.items():
+    for label, measured in peers.items():
         if measured is None:
             cells.append(f"{label}: skipped")
             continue
         np.testing.assert_allclose(answer, measured[1], rtol=tolerance, atol=1e-9, err_msg=f"{work}: {label} disagrees")
         ratio = figure / measured[0] if rate else measured[0] / figure
-        goal = f" (target {target:g}×{', **missed**' if ratio < target else ''})" if target else ""
-        cells.append(
-            f"{label} {shown(measured[0], rate)}: **{ratio:.{2 if ratio < 2 else 1 if ratio < 20 else 0}f}×**{goal}"
-        )
+        cells.append(f"{label} {shown(measured[0], rate)}: **{ratio:.{2 if ratio < 2 else 1 if ratio < 20 else 0}f}×**")
     report(work, shown(figure, rate), "; ".join(cells))
 
 

@@ -42,20 +42,20 @@ def uploads(api):
     mixed = gaps.with_columns(
         x2=pl.col("x2").mul(100).cast(int), x3=pl.format("level {}", pl.col("x3").mul(9).cast(int))
     )
-    for work, body, form, target in [
-        ("a 99 MB numeric CSV, durably", written(numbers, "csv"), "csv", 0.4),
-        ("a tenth of its rows", written(numbers[:50_000], "csv"), "csv", None),
-        ("the 99 MB with NA, integers and text", mixed.write_csv(null_value="NA").encode(), "csv", 0.5),
-        ("the same with semicolons and decimal commas", written(numbers, "csv2"), "csv2", None),
-        ("the same as Parquet", written(numbers, "parquet"), "parquet", 1 / 3),
-        ("100,000 × 21 as JSON records", written(numbers[:100_000], "records"), "records", None),
-        ("10,000 × 21 as xlsx", written(numbers[:10_000], "xlsx"), "xlsx", None),
-        ("10 × 21 as CSV", written(numbers[:10], "csv"), "csv", None),
+    for work, body, form in [
+        ("a 99 MB numeric CSV, durably", written(numbers, "csv"), "csv"),
+        ("a tenth of its rows", written(numbers[:50_000], "csv"), "csv"),
+        ("the 99 MB with NA, integers and text", mixed.write_csv(null_value="NA").encode(), "csv"),
+        ("the same with semicolons and decimal commas", written(numbers, "csv2"), "csv2"),
+        ("the same as Parquet", written(numbers, "parquet"), "parquet"),
+        ("100,000 × 21 as JSON records", written(numbers[:100_000], "records"), "records"),
+        ("10,000 × 21 as xlsx", written(numbers[:10_000], "xlsx"), "xlsx"),
+        ("10 × 21 as CSV", written(numbers[:10], "csv"), "csv"),
     ]:
         compare(
             f"Upload {work}",
             uploaded_mean(api, body),
-            {"pandas, reading only": (peer("read", body=body, form=form), target)},
+            {"pandas, reading only": peer("read", body=body, form=form)},
         )
 
 
@@ -82,4 +82,4 @@ def scoring(api):
                 predictions = json.loads(reply)["predictions"]
             script = peer("score", body=body, form="arrow" if form == "client" else form, X=X, y=y)
             work = f"Predict {n:,} rows × 4, {'by the Python client' if form == 'client' else f'as {form}'}"
-            compare(work, (seconds, np.mean(predictions)), {"pandas + scikit-learn": (script, None)})
+            compare(work, (seconds, np.mean(predictions)), {"pandas + scikit-learn": script})

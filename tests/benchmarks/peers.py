@@ -71,6 +71,44 @@ def logistic(X, y):
     return lambda: log_loss(y, LogisticRegression(C=np.inf, tol=1e-6, max_iter=1000).fit(X, y).predict_proba(X))
 
 
+def _with_categories(X, codes):
+    import pandas as pd
+
+    frame = pd.DataFrame(X, columns=[f"x{j}" for j in range(X.shape[1])])
+    return frame.assign(**{f"c{j}": "level " + pd.Series(column).astype(str) for j, column in enumerate(codes.T)})
+
+
+def ridge_on_levels(X, codes, y):
+    from sklearn.compose import make_column_transformer
+    from sklearn.linear_model import Ridge
+    from sklearn.preprocessing import OneHotEncoder
+
+    frame = _with_categories(X, codes)
+    encoder = make_column_transformer((OneHotEncoder(), list(frame)[X.shape[1] :]), remainder="passthrough")
+
+    def call():
+        encoded = encoder.fit_transform(frame)
+        return np.mean((Ridge(10, tol=1e-8).fit(encoded, y).predict(encoded) - y) ** 2)
+
+    return call
+
+
+def glum_lasso(X, codes, y, family, folds, points):
+    from glum import GeneralizedLinearRegressorCV
+
+    frame = _with_categories(X, codes)
+    frame = frame.astype(dict.fromkeys(list(frame)[X.shape[1] :], "category"))
+    model = GeneralizedLinearRegressorCV(
+        family="tweedie (1.5)" if family == "tweedie" else str(family),
+        l1_ratio=1,
+        n_alphas=int(points),
+        min_alpha_ratio=1e-3,
+        scale_predictors=True,
+        cv=int(folds),
+    )
+    return lambda: model.fit(frame, y * 1.0).deviance_path_.mean(axis=0).min()
+
+
 def knn(X, y, Q, power=2):
     from sklearn.neighbors import KNeighborsRegressor
 

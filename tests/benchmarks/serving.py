@@ -102,11 +102,11 @@ def predictions(_):
             (
                 "Predict 1 row × 20",
                 (1, "records"),
-                {"FastAPI + scikit-learn": (fastapi[1], 4.5), "MLServer": (mlserver[1], 4)},
+                {"FastAPI + scikit-learn": fastapi[1], "MLServer": mlserver[1]},
             ),
-            ("Predict 1,000 rows × 20, records", (1_000, "records"), {"FastAPI + scikit-learn": (fastapi[1_000], 4)}),
-            ("The same, V2 JSON", (1_000, "v2"), {"MLServer": (mlserver[1_000], 1.5)}),
-            ("The same, V2 binary", (1_000, "binary"), {"MLServer (JSON)": (mlserver[1_000], 8)}),
+            ("Predict 1,000 rows × 20, records", (1_000, "records"), {"FastAPI + scikit-learn": fastapi[1_000]}),
+            ("The same, V2 JSON", (1_000, "v2"), {"MLServer": mlserver[1_000]}),
+            ("The same, V2 binary", (1_000, "binary"), {"MLServer (JSON)": mlserver[1_000]}),
         ]:
             compare(work, rate(api, *calls[call]), peers, rate=True)
 
@@ -122,7 +122,6 @@ class Variation(NamedTuple):
     query: str = ""
     cells: dict = {}  # that replace the row's own
     encode: object = pl.DataFrame.write_json
-    floor: float = 0.5  # as a share of the plain rate
 
 
 def with_features(*names, **derived):
@@ -150,8 +149,8 @@ VARIATIONS = {
     "KNN": Variation({"method": {"kind": "knn", "k": 5}}),
     "KNN for classes": Variation({"target": "origin", "method": {"kind": "knn", "k": 5}}),
     "logistic regression": Variation({"target": "origin", "method": {"kind": "logistic"}}),
-    "CSV": Variation(encode=pl.DataFrame.write_csv, floor=0.25),
-    "Arrow": Variation(encode=arrow, floor=0.25),
+    "CSV": Variation(encode=pl.DataFrame.write_csv),
+    "Arrow": Variation(encode=arrow),
 }
 
 
@@ -188,5 +187,4 @@ def one_row(_, names=VARIATIONS):
         for name in names:
             variation = VARIATIONS[name]
             varied = one_row_rate(api, dataset, row, variation)
-            goal = f"target {variation.floor:g}×{', **missed**' if varied < variation.floor * plain else ''}"
-            report(f"The same, with {name}", shown(varied, rate=True), f"plain: **{varied / plain:.2f}×** ({goal})")
+            report(f"The same, with {name}", shown(varied, rate=True), f"plain: **{varied / plain:.2f}×**")

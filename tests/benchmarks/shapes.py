@@ -27,12 +27,12 @@ def awkward_fits(api):
         ours = timed(
             lambda dataset=dataset: api.fit(dataset, {"kind": "ols"}, missing="impute")["metrics"]["train"]["mse"]
         )
-        compare(f"OLS, {work}", ours, {"pandas + scikit-learn": (peer("pipeline", body=body), None)})
+        compare(f"OLS, {work}", ours, {"pandas + scikit-learn": peer("pipeline", body=body)})
     for n, classes in ((200_000, 2), (20_000, 20)):
         labels = (X[:n] @ rng.normal(size=(20, classes)) / 3 + rng.gumbel(size=(n, classes))).argmax(axis=1)
         dataset = api.upload(arrow(columns(X[:n], labels)))
         ours = timed(lambda dataset=dataset: api.fit(dataset, {"kind": "logistic"})["metrics"]["train"]["log_loss"])
-        script = {"scikit-learn, without them": (peer("logistic", X=X[:n], y=labels), None)}
+        script = {"scikit-learn, without them": peer("logistic", X=X[:n], y=labels)}
         compare(f"Logistic with standard errors, {n:,} × 20, {classes} classes", ours, script, 1e-4)
 
 
@@ -46,9 +46,7 @@ def awkward_neighbours(api):
         ("one query, 100,000 × 12", (X, y, Q[:1]), 2),
     ]:
         ours = neighbours(api, train, target, queries, metric="manhattan" if power == 1 else "euclidean")[1]
-        compare(
-            f"10-NN, {work}", ours, {"scikit-learn": (peer("knn", X=train, y=target, Q=queries, power=power), None)}
-        )
+        compare(f"10-NN, {work}", ours, {"scikit-learn": peer("knn", X=train, y=target, Q=queries, power=power)})
 
 
 @workload
@@ -61,7 +59,7 @@ def intervals(api):
     compare(
         "Prediction intervals, 100,000 stored rows × 20",
         ours,
-        {"statsmodels, writing JSON too": (peer("intervals", X=X, y=y, Q=Q), None)},
+        {"statsmodels, writing JSON too": peer("intervals", X=X, y=y, Q=Q)},
     )
 
 

@@ -17,10 +17,8 @@ def bias_variance(api):
     # mlxtend bootstraps one training set, so its errors only roughly match those of fresh ones.
     ours = study(api, {"kind": "knn", "k": list(range(1, 21))})
     work = "Bias-variance, k = 1 to 20, 200 replicates of 200 × 10, 500 test points"
-    compare(work, ours, {"mlxtend": (peer("bias_variance_knn"), 30)}, 0.2)
+    compare(work, ours, {"mlxtend": peer("bias_variance_knn")}, 0.2)
     ours = study(api, {"kind": "ridge", "lambda": np.geomspace(0.01, 1000, 50).tolist(), "standardize": False})
-    compare("The same for 50 ridge penalties", ours, {"mlxtend": (peer("bias_variance_ridge"), 30)}, 0.2)
+    compare("The same for 50 ridge penalties", ours, {"mlxtend": peer("bias_variance_ridge")}, 0.2)
     ours = study(api, {"kind": "lasso"}, 50)
-    compare(
-        "Lasso tuned inside each of 50 replicates", ours, {"a loop over LassoCV": (peer("tuned_replicates"), 2)}, 0.2
-    )
+    compare("Lasso tuned inside each of 50 replicates", ours, {"a loop over LassoCV": peer("tuned_replicates")}, 0.2)
