@@ -61,7 +61,7 @@ def test_an_identifier_can_be_asked_for():
     assert features({"customer_id": lambda i: i}, features=["customer_id"]) == ["customer_id"]
 
 
-@pytest.mark.parametrize("odd", ["about {}", "<{}", "{}K+"])
+@pytest.mark.parametrize("odd", ["about {}", "<{}", "{} K"])
 def test_a_measurement_with_words_in_it_is_not_taken_for_codes(odd):
     with pytest.raises(InvalidInput, match="'size' holds numbers"):
         features({"size": lambda i: odd.format(i) if i % 10 == 0 else 3 * i})

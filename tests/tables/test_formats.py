@@ -96,6 +96,7 @@ def stata(version):
         (b'// prices\n[{"x": 1}]', "comments"),
         (b'[\n  /* prices */\n  {"x": 1}\n]', "comments"),
         (b'{"rows": [{"x": 1}, // first\n{"x": 2}]}', "comments"),
+        (b'```json\n[{"x": 1}]\n```', "Markdown"),
         (bz2.compress(TEXT), "other than gzip"),
         (gzip.compress(TEXT)[:-9], "truncated"),
         (gzip.compress(gzip.compress(TEXT)), "another archive"),

@@ -22,12 +22,15 @@ NOT_DATA = {
     "pandas' levels": "Measure,men,women\nYear,now,now\ntown,,\n" + BODY,
     "comments": HEADER
     + "# checked, twice, by hand\nAba,11,20\n#moved\nBern,23,31\n# a, b, c, 4\nCork,47,52\nDax,5,9\n",
+    "comments above": "#made by hand\n#on Monday, at noon, twice\n" + HEADER + BODY,
+    "a numbered footnote": workbook(s=[*SHEET, ["1) Revised"]]),
     "many comments": HEADER + BODY.replace("Bern", "# more\n" * 150 + "Bern"),
     "a title wider than the table": "Made by Tool,version two,on Monday, 3 May 2021\n" + HEADER + BODY,
     "one row of details": "latitude,longitude,height\n52.5,13.4,38\n\n" + HEADER + BODY,
     "unlabelled sums": HEADER + BODY + ",86,112\n",
-    "sums under any label": HEADER + BODY + "Итого,86,112\n",
-    "one sum": HEADER + BODY + "All,,112\n",
+    "sums under any label": HEADER + BODY + "Yhteensä,86,112\n",
+    "one sum": HEADER + BODY + "Everywhere,,112\n",
+    "a sum and a mean": HEADER + BODY + "Everywhere,86,28\n",
     "sums and a source": HEADER + BODY + "合计,86,112\n资料来源：统计局\n",
     "a source in Russian": HEADER + BODY + "Источник: Росстат,,\n",
     "a source in Georgian": HEADER + BODY + "წყარო: საქსტატი,,\n",
@@ -50,6 +53,7 @@ TWO_LEVELS = {
     "written once": ",x,,y,\ntown,min,max,min,max\n",
     "first name above": "town,x,,y,\n,min,max,min,max\n",
     "named levels": "variable,x,x,y,y\nstatistic,min,max,min,max\ntown,,,,\n",
+    "a pivot table": ",x,x,y,y\nstatistic,min,max,min,max\ntown,,,,\n",
     "below a title": "Ranges\n\n,x,,y,\ntown,min,max,min,max\n",
 }
 
@@ -94,7 +98,10 @@ def test_prices_under_pandas_two_levels():
     assert columns == {"Date": [date(2024, 1, 2), date(2024, 1, 3)], "Close AA": [10.5, 10.75], "Close BB": [3.5, 3.25]}
 
 
-@pytest.mark.parametrize("row", ["pending,,", "pending,pending,pending", "high,low,none", "A,B,C", "tbd,3,4"])
+@pytest.mark.parametrize(
+    "row",
+    ["pending,,", "pending,pending,pending", "high,low,none", "A,B,C", "not measured yet,to be confirmed,", "tbd,3,4"],
+)
 def test_a_first_row_of_words_stays_in_a_prediction(row):
     table = read(f"a,b,c\n{row}\n1,2,3\n2,3,5\n", dict.fromkeys("abc", "number"))
     assert table.frame.height == 3
@@ -109,6 +116,11 @@ def test_a_first_row_of_words_stays_in_a_prediction(row):
         ("a,b\n1,1\n2,1\n3,2\n", 3),
         ("name,n\na,1\nb,1\nc,1\nd,3\n", 4),
         ("step,n\n1,1\n2,1\n3,2\n4,4\n5,8\n6,16\n", 6),
+        ("a,b\n15,125\n30,250\n45,375\n", 3),
+        ("a,b\n1000,100\n2000,200\n3000,300\n6000,600\n", 4),
+        ("x,y\n" + "".join(f"{x},{2**x}\n" for x in range(20)), 20),
+        ("day,n\n2024-01-01,11\n2024-01-02,23\n2024-01-03,47\n2024-01-04,81\n", 4),
+        (",men,,women,\ntown,n,%,n,%\nNorth,,,,\nAba,1,2,3,4\nSouth,,,,\nBern,5,6,7,8\n", 4),
         ("kind,n\na,10\nb,20\nc,30\na,60\n", 4),
         ("name,n\na,40\nb,-30\nc,15\nd,25\n", 4),
         ("colour,n\n#FF0000,1\n#00FF00,\n#0000FF,3\n", 3),
@@ -125,7 +137,9 @@ def test_a_header_above_text_is_noted_as_a_guess():
     assert "header_row=0" in said(read("Ann,Oslo\nBob,Rome\nCy,Bern\n"))
 
 
-@pytest.mark.parametrize("first", ["a,b\n1,2\n3,4\n", "town,n\nAba,1\nBern,2\nCork,3\n", "t,a,b\nx,1,2\ny,3,4\n"])
+@pytest.mark.parametrize(
+    "first", ["a,b\n1,2\n3,4\n", "town,n\nAba,1\nBern,2\nCork,3\n", "t,a,b\nx,1,2\ny,3,4\n", "w,n\na,1\nb,2\n"]
+)
 def test_the_first_of_two_tables_is_not_taken_for_a_title(first):
     text = first + "\nw,x,y,z\n" + "1,2.5,3,4\n5,6.5,7,9\n" * 6
     line = first.count("\n") + 2
@@ -186,6 +200,18 @@ def test_words_may_be_separated_by_spaces():
     assert cells("colour size\nred small\nblue large\nred large\n")["size"] == ["small", "large", "large"]
     assert list(cells("full name\nAnn Lee\nBob Ray\n")) == ["full name"]
     assert list(cells("home town\nNew York\nNew Delhi\n", {"home town": "category"})) == ["home town"]
+
+
+@pytest.mark.parametrize(
+    "text", ["a b\tc\n1 2\t3\n4 5\t6\n", "a\tb c\n1 2 3\n4\t5\t6\n", "# by hand\n# a b c\n1 2 3\n4 5 6\n"]
+)
+def test_numbers_may_be_separated_by_spaces_and_tabs(text):
+    assert cells(text) == {"a": [1, 4], "b": [2, 5], "c": [3, 6]}
+
+
+def test_a_description_over_the_only_column_of_numbers_is_left_out():
+    text = "name,Q1\nWho are you?,How many cups of tea?\nAnn,3\nBo,4\nCy,6\n"
+    assert cells(text)["Q1"] == cells(text, {"Q1": "number"})["Q1"] == [3, 4, 6]
 
 
 def test_three_header_rows_leave_the_types_alone():

@@ -18,6 +18,8 @@ class _Fraction:
 
 def denominators(name: str, expressions: Mapping[str, str], columns: Collection[str]) -> frozenset[str]:
     """The table's `columns` that the derived column `name` divides others by, as `area` in `log(price / area)`."""
+    if name not in expressions:
+        return frozenset()
     fractions = {column: _Fraction(frozenset([column])) for column in columns}
     for derived, source in expressions.items():
         fractions[derived] = _fraction(source, fractions)

@@ -10,6 +10,7 @@ from statserve.simulation.specs import SampleSpec
 from statserve.storage.datasets import DatasetInfo
 from statserve.storage.store import new_id
 from statserve.tables.reading import binary_format, is_json, read_table
+from statserve.tables.storing import TableSummary
 from statserve.tables.table import Expected, ReadOptions, Table
 
 LARGE_JSON_BYTES = 2**20  # parsing holds the GIL, so beyond this it is done in another process
@@ -24,9 +25,7 @@ _REFERENCE = re.compile(rb'\s*\{\s*"dataset"\s*:\s*"([ !#-\[\]-~]*)"\s*\}\s*')  
 def read(service: Service, body: bytes, options: ReadOptions, expected: Expected = None) -> Table:
     """The table's memory is held for the rest of the work."""
     if binary_format(body) or (len(body) > LARGE_JSON_BYTES and is_json(body)):
-        # A route's own subclass would have the child import the whole server.
-        plain = ReadOptions.model_construct(**{name: getattr(options, name) for name in ReadOptions.model_fields})
-        table: Table = service.sandbox.run("statserve.tables.reading:read_table", body, plain, expected)
+        table: Table = service.sandbox.run("statserve.tables.reading:read_table", body, _for_child(options), expected)
     else:
         reserve(TEXT_COPIES * len(body) + CELL_BYTES * _estimated_cells(body))
         table = read_table(body, options, expected)
@@ -42,7 +41,14 @@ def referenced(body: bytes) -> str | None:
 
 def upload(service: Service, body: bytes, options: ReadOptions, name: str | None) -> DatasetInfo:
     service.store.require_room()
-    table = read(service, body, options)
+    if binary_format(body) == "Parquet":
+        table = service.sandbox.run("statserve.tables.storing:read_parquet_upload", body, _for_child(options))
+        if isinstance(table, TableSummary):
+            checkpoint()
+            return service.datasets.add_file(new_id("ds"), body, table, name)
+        hold(int(table.frame.estimated_size()))
+    else:
+        table = read(service, body, options)
     reserve(int(table.frame.estimated_size()))  # for the file that it is stored as
     checkpoint()
     return service.datasets.add(new_id("ds"), table, name)
@@ -53,6 +59,11 @@ def sample(service: Service, spec: SampleSpec) -> DatasetInfo:
     table = drawn(spec.population, spec.n, seed, with_truth=spec.truth)
     checkpoint()
     return service.datasets.add(new_id("ds"), table, spec.name, seed)
+
+
+def _for_child(options: ReadOptions) -> ReadOptions:
+    """A route's own subclass would have the child import the whole server."""
+    return ReadOptions.model_construct(**{name: getattr(options, name) for name in ReadOptions.model_fields})
 
 
 def _estimated_cells(text: bytes) -> int:

@@ -11,14 +11,13 @@ from statserve.storage.cache import Cache, Entry
 from statserve.storage.catalogue.listing import Listing
 from statserve.storage.dependents import MODELS_SHOWN, Dependents, references
 from statserve.storage.store import Store, now
-from statserve.tables.describing import Column, describe, described_table
+from statserve.tables.describing import Column, described_table
+from statserve.tables.storing import TableSummary, summarize
 from statserve.tables.table import Table
 from statserve.tables.writing import PARQUET, write
 from statserve.values import Note, Value, quoted
 
 EXAMPLES = ("example-regression", "example-classes")
-
-_BYTES_PER_COLUMN = 1_000
 
 
 class DatasetInfo(Value):
@@ -44,22 +43,26 @@ class Datasets:
         self._cache = cache
 
     def add(self, dataset_id: str, table: Table, name: str | None, seed: int | None = None) -> DatasetInfo:
-        frame = table.frame
+        summary = summarize(table)
+        info = self.add_file(dataset_id, write(table.frame, PARQUET), summary, name, seed)
+        self._cache.put(_cache_key(dataset_id), Entry(table, summary.size))
+        return info
+
+    def add_file(
+        self, dataset_id: str, parquet: bytes, summary: TableSummary, name: str | None, seed: int | None = None
+    ) -> DatasetInfo:
         info = DatasetInfo(
             id=dataset_id,
             name=name,
             created_at=now(),
-            n_rows=frame.height,
+            n_rows=summary.n_rows,
             seed=seed,
-            columns=describe(table),
-            notes=table.notes,
+            columns=summary.columns,
+            notes=summary.notes,
         )
-        size = int(frame.estimated_size()) + _BYTES_PER_COLUMN * frame.width
-        record = _Record(info=info, mixed_columns=dict(table.mixed_columns), size=size)
-        with self._store.adding("datasets", dataset_id, record.model_dump_json().encode(), write(frame, PARQUET)):
-            pass
-        self._cache.put(_cache_key(dataset_id), Entry(table, size))
-        return info
+        record = _Record(info=info, mixed_columns=summary.mixed_columns, size=summary.size)
+        with self._store.adding("datasets", dataset_id, record.model_dump_json().encode(), parquet):
+            return info
 
     def exists(self, dataset_id: str) -> bool:
         return self._catalogue.datasets.file(dataset_id) is not None

@@ -33,10 +33,11 @@ def says_identifier(name: str) -> bool:
 
 def is_identifier(cells: pl.Series) -> bool:
     """Whether the name says so and the values agree: `customer_id` and `Order No`, but not `year` or `humid`."""
-    words = _words(cells.name)
+    if cells.dtype == pl.Float64 and len(cells) and (cells[0] or 0) % 1:  # spares a wide table of measurements the rest
+        return False
     labels_rows = bool(ROW_LABEL.fullmatch(cells.name))
     says_id = says_identifier(cells.name)
-    if not (labels_rows or says_id or _says_serial(words)):
+    if not (labels_rows or says_id or _says_serial(_words(cells.name))):
         return False
     values = cells.drop_nulls()
     if values.is_empty() or not (values.dtype == pl.String or _is_whole(values)):

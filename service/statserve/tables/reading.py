@@ -30,7 +30,7 @@ def read_table(data: bytes, options: ReadOptions, expected: Expected = None) -> 
     if kind in ("zip", "workbook"):
         table = grid.table_of(read_workbook(data, options, expected or {}), options, expected)
     elif kind:
-        table = typed.read_columnar(data, kind, options, expected)
+        table = typed.table_of_columnar(typed.decode_columnar(data, kind), options, expected)
     else:
         table = _read_text(data, options, expected)
     return finished(table, described=expected is None)

@@ -38,6 +38,16 @@ def has_values(row: Row) -> bool:
     return any(map(is_value, row))
 
 
+def may_be_comment(row: Row) -> bool:
+    """Whether it starts with #, other than as #FF0000 beside a number does."""
+    return row[0].startswith("#") and (row[0] == "#" or bool(re.match(COMMENT, row[0])) or not has_values(row))
+
+
+def as_comment(row: Row) -> list[str]:
+    """In one cell, however it was split."""
+    return ["# " + " ".join(row).lstrip("# ")]
+
+
 def filled(row: Row) -> int:
     """The number of cells that are not empty."""
     return sum(map(bool, row))

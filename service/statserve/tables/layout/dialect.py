@@ -15,11 +15,12 @@ ONE_COLUMN = "\x1f"  # a delimiter that no text contains
 SPACES = " "  # stands for any run of spaces and tabs
 DELIMITERS = "\t;|,"  # on a tie the earlier wins, as a comma is the likeliest to turn up inside cells
 LEAST_FIT = 0.6
+PERFECT_FIT = 2
 EDGE_ROWS = 5  # a header is looked for among this many first rows, and values among as many last ones
 
 _ONE_NUMBER = re.compile(r"\s*(?:[+-]?\d[\d.]*(?:,\d+)?|[+-]?\d{1,3}(?:,\d{3})+\.\d+|NA)\s*")
 _TAB_OUTSIDE_QUOTES = re.compile(r'("[^"]*")|\t')
-_SPACED_CELLS = re.compile(r'" +"|(?:^|\t)"[^"]*" +[-\d]|\d +"[^"]*"(?:\t|$)|\.\d+ +-?\d+\.\d')
+_SPACED_CELLS = re.compile(r'" +"|(?:^|\t)"[^"]*" +[-\d]|\d +"[^"]*"(?:\t|$)|(?:^|\t)-?[\d.]+ +(?!\d{3}\b)-?[\d.]+\s')
 
 csv.field_size_limit(2**31 - 1)
 
@@ -59,7 +60,7 @@ def _with_spaces(line: str) -> str:
 def find_delimiter(lines: list[str], expected: Collection[str]) -> str:
     """The delimiter that gives most lines one width. Titles and decimal commas both defeat `csv.Sniffer`."""
     lines = [line for line in lines if line.strip()]
-    lines = [line for line in lines if not line.startswith("# ")] or lines
+    lines = [line for line in lines if not line.startswith("#")] or lines
     if not lines or match(lines[0], expected) or _is_list_of_numbers(lines):
         return ONE_COLUMN
     splits = {mark: _split(lines, mark) for mark in DELIMITERS if any(mark in line for line in lines)}
@@ -67,7 +68,9 @@ def find_delimiter(lines: list[str], expected: Collection[str]) -> str:
     if best is None or (_fit(splits[best]) < LEAST_FIT and len(splits[best][0]) < 2):
         return SPACES if _is_spaced(lines, share=0.5) else ONE_COLUMN
     # Columns lined up with spaces may have a tab or a decimal comma in each row, but then no header fits those.
-    has_spaced_cells = best == "\t" and bool(_SPACED_CELLS.search(lines[-1]))
+    has_spaced_cells = best == "\t" and (
+        _fit(splits[best]) < PERFECT_FIT or bool(_SPACED_CELLS.search(lines[-1] + "\n"))
+    )
     is_doubtful = has_spaced_cells or not _has_fitting_header(splits[best])
     return SPACES if is_doubtful and _is_spaced(lines, share=1) else best
 
@@ -97,11 +100,13 @@ def _is_spaced(lines: list[str], share: float) -> bool:
 
 
 def _are_columns_of_words(rows: list[list[str]]) -> bool:
-    """Names such as New York vary in length, and their words go together. The words of a table do neither."""
+    """Whether every line has as many words, which are not just pairs such as Ann Lee and New York."""
     if len(rows) < 3 or len(set(map(len, rows))) > 1:
         return False
     combinations = len(set(map(tuple, rows)))
-    return len(rows[0]) > 2 or any(len(set(column)) < combinations for column in zip(*rows, strict=True))
+    has_repeats = any(len(set(column)) < combinations for column in zip(*rows, strict=True))
+    are_names = all(word.istitle() for row in rows[1:] for word in row)
+    return len(rows[0]) > 2 or has_repeats or not are_names
 
 
 def _split(lines: list[str], delimiter: str) -> list[list[str]]:

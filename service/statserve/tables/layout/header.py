@@ -97,7 +97,8 @@ def _names_below_details(profile: Profile, first_data: int) -> int | None:
         if position > first_data and profile.is_labels(rows[position]) and profile.is_data(rows[below]):
             widest_above = max(map(filled, rows[:position]))
             is_set_apart = not any(rows[position - 1]) and (widest_above <= 2 or len(profile.value_columns) > 1)
-            if is_set_apart or widest_above < filled(rows[position]):
+            is_below_title = position == 1 and any(map(is_word, profile.value_cells(rows[0])))
+            if is_set_apart or is_below_title or widest_above < filled(rows[position]):
                 return position
     return None
 
@@ -115,7 +116,7 @@ def _merit(profile: Profile, position: int) -> tuple[int, ...]:
 def _refuse_table_above(rows: Sequence[Row], top: int) -> None:
     """What stands above the header is left out, which must not cost a whole table."""
     for _, group in groupby(rows[:top], key=filled):
-        if _is_table(list(group)):
+        if _is_table(list(group), rows[top]):
             raise InvalidInput(
                 "several_tables",
                 f"The file holds more than one table: another begins at row {top + 1}. Send one table at a time, or"
@@ -123,14 +124,17 @@ def _refuse_table_above(rows: Sequence[Row], top: int) -> None:
             )
 
 
-def _is_table(block: list[Row]) -> bool:
-    """Whether rows of one width are words above values. A short list of labelled details is not enough."""
+def _is_table(block: list[Row], next_names: Row) -> bool:
+    """Whether rows of one width are names above data. A short list of labelled details is not enough."""
     names, *body = block
     if filled(names) < 2 or has_values(names) or names[0].endswith(":") or len(body) < 2:
         return False
     value_columns = [j for j, cells in enumerate(zip(*body, strict=False)) if all(map(is_value, cells))]
-    could_be_details = filled(names) == 2 and value_columns == [1]
-    return bool(value_columns) and (len(body) > 2 or not could_be_details)
+    could_be_details = filled(names) == 2 and value_columns == [1] and len(body) == 2
+    shares_a_name = any(name in next_names for name in names if name)
+    if value_columns:
+        return shares_a_name or not could_be_details
+    return filled(names) > 2 and len(body) > 2
 
 
 def _numbered_columns(rows: Sequence[Row], start: int) -> Header:

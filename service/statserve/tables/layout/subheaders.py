@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from statserve.tables.layout.cells import Row, cell_at, filled, has_values, is_marker, is_word, shown
 from statserve.tables.layout.profile import Profile
@@ -10,14 +11,18 @@ from statserve.tables.table import ColumnType, match
 from statserve.values import Note, listed
 
 MOST_ROWS = 6
+FEW_WORDS = 3
 SHORTEST_ECHO = 3  # a shorter name turns up inside other words by chance
 
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|\D{0,8}[%‰°$€£¥µ²³].{0,8}|[^\W\d]\w{0,3}/\w{1,4}|[kMGhdcmn]?(?:[mgstlLWVAJNK]|Wh|Pa|Hz|mol|bar)[23]?"
     r"|(?i:h|min|sec|ha|lbs?|oz|ft|in|mi|mph|ppm|pcs|n|count|deg ?[CF]?|USD|EUR|GBP|CHF|UTC|y{4}.*|.*y{4}"
-    r"|(?:year|yr|month|day|hour|minute|second|percent|degree|tonne|euro|dollar)s?)"
+    r"|(?:year|yr|month|day|hour|minute|second|percent|degree|tonne|euro|dollar|pound)s?"
+    r"|(?:kilo|centi|milli)?(?:gram|metre|meter|litre|liter|watt|volt)s?)"
 )
+# Long enough to describe a column, and no excuse for a missing value.
+_DESCRIPTION = re.compile(r"(?i)(?!error|.*\b(?:not|no data|to be|unknown|missing|pending|awaiting|below)\b)\D.{11}")
 _NO_UNIT = re.compile(r"(?i)[-–]?|units?:?")
 
 
@@ -76,9 +81,12 @@ class _Block:
             return False
         repeats = all(row[1:]) and len(set(row[1:])) < len(row[1:]) and len(set(row)) > 1
         is_merged_down = bool(row[0]) and row[0] == self._levels[0][0] and row != self._levels[0]
-        tells_apart = self._flaws([row, *self._levels]) < self._flaws(self._levels)
+        is_from_pandas = (
+            not row[0] and not self._levels[0][0] and any(map(_is_lone_label, self._rows[self._stop :][:1]))
+        )
+        tells_apart = self._has_fewer_flaws([row, *self._levels])
         already_named = self._expected and all(match(name, _joined(self._levels)) for name in self._expected)
-        if already_named or not (tells_apart or repeats or is_merged_down):
+        if already_named or not (tells_apart or repeats or is_merged_down or is_from_pandas):
             return False
         self._levels.insert(0, row)
         self._top -= 1
@@ -96,6 +104,8 @@ class _Block:
             self._notes.append(Note(code="units_row", message=f"Left out the row of units: {shown(row)}."))
         elif self._names_index(self._stop):
             self._index_names = row[: filled(row)]
+            message = f"Took the first column's name from row {self._stop + 1}. If that is data, pass header_row."
+            self._notes.append(Note(code="index_names", message=message))
         elif self._describes_columns(row):
             message = f"Took row {self._stop + 1} for part of the header: {shown(row)}. If it is data, pass header_row."
             self._notes.append(Note(code="subheader", message=message))
@@ -103,6 +113,10 @@ class _Block:
             return False
         self._stop += 1
         return True
+
+    def _has_fewer_flaws(self, levels: list[Row]) -> bool:
+        flaws = self._flaws(self._levels)
+        return flaws > 0 and self._flaws(levels) < flaws
 
     def _flaws(self, levels: list[Row]) -> int:
         """The number of columns that lack a name of their own. A first column of row names needs none."""
@@ -118,45 +132,50 @@ class _Block:
         return [cell for j, cell in text if cell != cell_at(self._levels[-1], j)]
 
     def _completes_names(self, row: Row) -> bool:
+        if not self._value_columns or not self._has_fewer_flaws([*self._levels, row]):
+            return False
         cells = self._value_cells(row)
         is_words = all(map(is_word, cells)) and bool(cells or not row[0])
-        if not self._value_columns or self._flaws([*self._levels, row]) >= self._flaws(self._levels):
-            return False
         return is_words or self._profile.is_series(row)
 
     def _is_units(self, row: Row) -> bool:
+        if has_values(self._value_cells(row)):
+            return False
         units = [cell for cell in self._value_cells(row) if not _NO_UNIT.fullmatch(cell)]
         if not units or not all(is_word(cell) and _UNIT.fullmatch(cell) for cell in units):
             return False
         return all(_NO_UNIT.fullmatch(cell) or _BRACKETED.fullmatch(cell) for cell in self._text_cells(row))
 
     def _names_index(self, position: int) -> bool:
-        """Below several levels pandas names the first columns in a row of their own, and above it the levels."""
-        row = self._rows[position]
-        names = row[: filled(row)]
+        """Below several levels, pandas names the first columns in a row of their own. A section's label would recur."""
         above = self._rows[self._top : position]
-        if len(above) < 2 or not 0 < len(names) < len(row) or not all(map(is_word, names)):
-            return False
-        if any(match(level[0], self._expected) for level in above) or self._is_units(above[-1]):
+        if len(above) < 2 or not _is_lone_label(self._rows[position]) or self._is_units(above[-1]):
             return False
         corners = [level[0] for level in above]
-        return not any(corners) or len(set(corners) - {""}) == len(corners)
+        is_named_already = any(match(corner, self._expected) for corner in corners) or corners[0] in corners[1:2]
+        if any(corners) and (is_named_already or not corners[-1]):
+            return False
+        below = self._rows[position + 1 :]
+        return not any(_is_lone_label(row) and has_values(following) for row, following in pairwise(below))
 
     def _describes_columns(self, row: Row) -> bool:
         """Whether it has words where its columns have values, and not as a row with gaps in it would."""
-        cells = self._value_cells(row)
-        words = [cell for cell in cells if not is_marker(cell) and not cell[0].isdigit()]
-        if has_values(row) or not words or 2 * len(words) < len(self._value_columns):
+        if has_values(row):
+            return False
+        words = [cell for cell in self._value_cells(row) if not is_marker(cell)]
+        if not words or 2 * len(words) < len(self._value_columns):
             return False
         if self._names_index(self._stop + 1) or self._echoes_names(row):
             return True
         if any(self._profile.recurs(self._stop, j) for j in range(len(row)) if j not in self._value_columns):
             return False
-        if self._expected:
+        are_descriptions = all(map(_DESCRIPTION.match, words)) and len(set(row) - {""}) > 1
+        if are_descriptions or self._expected:
             # To drop a row of data would put every answer out of step, so a doubtful one is kept, and refused.
-            return len(set(words)) > 1 and all(word.count(" ") >= 2 for word in words)
+            return are_descriptions
+        could_be_numbers = len(words) < FEW_WORDS and any(word[0].isdigit() for word in words)  # as 12K could
         leaves_text_empty = len(row) > len(self._value_columns) and not self._text_cells(row)
-        return len(set(words)) > 1 or leaves_text_empty
+        return not could_be_numbers and (len(set(words)) > 1 or leaves_text_empty)
 
     def _echoes_names(self, row: Row) -> bool:
         """Whether a column of values has its name spelt out here, as "Start Date" under "StartDate"."""
@@ -167,12 +186,19 @@ class _Block:
         return False
 
 
+def _is_lone_label(row: Row) -> bool:
+    """Whether it has words in its first cells, and nothing in the rest."""
+    return 0 < filled(row) < len(row) and all(map(is_word, row[: filled(row)]))
+
+
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text)).casefold()
 
 
 def _joined(levels: list[Row]) -> list[str]:
     """Each column's names, from the top down. A group that is written once reaches over the names to its right."""
+    if len(levels) == 1:
+        return list(levels[0])
     names = []
     groups = [""] * len(levels)
     for j in range(max(map(len, levels))):

@@ -1,8 +1,9 @@
 """A last row that sums the others."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from math import isnan
 
 import polars as pl
@@ -14,8 +15,13 @@ UNLABELLED_ROUNDING = 0.001
 DIGITS_WITH_LABEL = 2
 DIGITS_WITHOUT_LABEL = 4
 FEWEST_ADDENDS = 3
+DOUBLING_SLACK = 0.02
+SCREENED_COLUMNS = 8  # if none of the first few is a sum, the others are not tried
 
-_TOTAL = re.compile(r"(?i)(?:grand |overall )?(?:totals?|sum|summe|gesamt|totaal|totale)(?:\s*[:(].*| \d{4})?")
+_TOTAL = re.compile(
+    r"(?i)(?:grand |overall )?(?:totals?|sum|all|summe|(?:ins)?gesamt|totaal|totale"
+    r"|итого|всего|[合总總][计計]|합계|รวม)(?:\s*[:(].*| \d{4})?"
+)
 _SUMMARY = re.compile(r"(?i)(?:average|avg|mean|median|count|min|max|mittelwert)\W*")
 
 
@@ -38,26 +44,33 @@ def sums_up(row: Sequence[object], above: Sequence[pl.Series]) -> bool:
 
 def ends_in_sums(row: Sequence[object], columns: Sequence[pl.Series]) -> bool:
     """Whether the typed columns' last row, whose cells were `row`, sums the others too well for it to be chance."""
-    if len(columns[0]) <= 2:
+    if len(columns[0]) <= FEWEST_ADDENDS:
         return False
-    above = [values[:-1] for values in columns]
-    numbers = _numbers_with_columns(row, above)
-    totals = [
-        cell for cell, values in numbers if _is_sum(cell, values, UNLABELLED_ROUNDING) and _exceeds_its_terms(values)
-    ]
-    if 2 * len(totals) <= len(numbers):
+    screened = islice(_numbers_with_columns(row, columns), SCREENED_COLUMNS)
+    if not any(_is_sum(cell, values[:-1], UNLABELLED_ROUNDING) for cell, values in screened):
         return False
-    labels = [(cell, values) for cell, values in zip(row, above, strict=True) if values.dtype == pl.String]
-    if any(cell and (values == cell).any() for cell, values in labels):
+    if any(map(_ends_like_data, columns)):
         return False
-    has_label = len(numbers) < len(row)
-    digits = sum(len(re.sub(r"\D", "", str(cell).removesuffix(".0")).lstrip("0")) for cell in totals)
-    return digits >= (DIGITS_WITH_LABEL if has_label and len(above[0]) >= FEWEST_ADDENDS else DIGITS_WITHOUT_LABEL)
+    numbers = list(_numbers_with_columns(row, [values[:-1] for values in columns]))
+    sums = [(cell, values) for cell, values in numbers if _is_sum(cell, values, UNLABELLED_ROUNDING)]
+    if 2 * len(sums) < len(numbers):
+        return False
+    totals = [re.sub(r"\D", "", str(cell).removesuffix(".0")) for cell, values in sums if _is_telling(values)]
+    if len(numbers) < len(row):  # it has a label, or a gap in the place of one
+        return sum(len(digits.lstrip("0")) for digits in totals) >= DIGITS_WITH_LABEL
+    return sum(len(digits.strip("0")) for digits in totals) >= DIGITS_WITHOUT_LABEL
 
 
-def _numbers_with_columns(row: Sequence[object], columns: Sequence[pl.Series]) -> list[tuple[object, pl.Series]]:
+def _ends_like_data(values: pl.Series) -> bool:
+    """A row of totals has no date or truth, and no level that the other rows have."""
+    if values.dtype.is_numeric() or values[-1] is None:
+        return False
+    return values.dtype != pl.String or bool((values[:-1] == values[-1]).any())
+
+
+def _numbers_with_columns(row: Sequence[object], columns: Sequence[pl.Series]) -> Iterator[tuple[object, pl.Series]]:
     pairs = zip(row, columns, strict=True)
-    return [(cell, values) for cell, values in pairs if values.dtype.is_numeric() and _readings(cell)]
+    return ((cell, values) for cell, values in pairs if values.dtype.is_numeric() and _readings(cell))
 
 
 def _is_sum(cell: object, values: pl.Series, tolerance: float) -> bool:
@@ -65,9 +78,11 @@ def _is_sum(cell: object, values: pl.Series, tolerance: float) -> bool:
     return any(abs(stated - total) <= tolerance * total for stated in _readings(cell))
 
 
-def _exceeds_its_terms(values: pl.Series) -> bool:
-    """A sum with one large term, or whose terms cancel, could be an ordinary value."""
-    return bool((values.cast(pl.Float64).abs().drop_nans() < (1 - ROUNDING) * _size_of_sum(values)).all())
+def _is_telling(terms: pl.Series) -> bool:
+    """An ordinary value can equal the sum of terms that cancel, that one of them dwarfs, or that keep doubling."""
+    keeps_doubling = all(_is_sum(terms[-back], terms[:-back], DOUBLING_SLACK) for back in (1, 2))
+    sizes = terms.cast(pl.Float64).abs().drop_nans()
+    return not keeps_doubling and bool((sizes < (1 - ROUNDING) * _size_of_sum(terms)).all())
 
 
 def _size_of_sum(values: pl.Series) -> float:

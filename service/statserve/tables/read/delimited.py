@@ -4,12 +4,12 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, zip_longest
 
 import polars as pl
 
 from statserve.tables.identifiers import ROW_LABEL
-from statserve.tables.layout.cells import Row, is_marker, is_value
+from statserve.tables.layout.cells import Row, as_comment, has_values, is_marker, is_value, may_be_comment
 from statserve.tables.layout.dialect import ONE_COLUMN, SPACES, Dialect, find_delimiter, records
 from statserve.tables.layout.grid import Grid, columns_needed_as_text
 from statserve.tables.layout.header import SAMPLE_ROWS, find_header
@@ -26,7 +26,6 @@ FEWEST_SAMPLE_LINES = 12
 PROVING_ROWS = 10  # a column's decimal point is looked for in this many
 
 _SEP_LINE = re.compile(rb'"?sep=(.)"?[ \t;,]*\r?\n', re.IGNORECASE)
-_COMMENTED_HEADER = re.compile(rb"# (?=[^\n]*\n[-+.\d])")  # as numpy writes it
 
 
 def read_delimited(data: bytes, options: ReadOptions, expected: Mapping[str, ColumnType]) -> Grid:
@@ -38,14 +37,12 @@ def read_delimited(data: bytes, options: ReadOptions, expected: Mapping[str, Col
         delimiter = delimiter or declaration[1].decode()
         data = data[declaration.end() :]
         skipped = 1
-    if comment_sign := _COMMENTED_HEADER.match(data):
-        data = data[comment_sign.end() :]
     data = with_doubled_quotes(data, delimiter)
 
     lines = _first_lines(data, options.header_row or 0)
     dialect = Dialect(delimiter or find_delimiter(lines, expected))
     sample = list(records(lines, dialect))
-    rows = [cells for _, cells in sample]
+    rows = _with_opening_comments([cells for _, cells in sample])
     header_row = options.header_row and max(sum(line + skipped <= options.header_row for line, _ in sample), 1)
     header = find_header(rows, header_row, expected)
     header = _with_row_names(header, rows, quoted=lines[-1].startswith('"'))
@@ -79,6 +76,22 @@ def _first_lines(data: bytes, at_least: int) -> list[str]:
     return lines
 
 
+def _with_opening_comments(rows: list[list[str]]) -> list[list[str]]:
+    """Make each comment at the top one cell, however it was split. The last may be the header, as numpy writes it."""
+    end = next((i for i, row in enumerate(rows) if row and not may_be_comment(row)), 0)
+    if not any(rows[:end]):
+        return rows
+    comments = [as_comment(row) if row else row for row in rows[:end]]
+    last = rows[end - 1]
+    below = rows[end]
+    if last and (has_values(below) or not any(map(has_values, rows[end:]))):
+        uncommented = last[1:] if last[0] == "#" else [last[0].removeprefix("# "), *last[1:]]
+        is_by_numpy = len(uncommented) == len(below) and is_value(below[0])
+        if is_by_numpy or (len(last) == len(below) and (len(last) > 1 or " " not in last[0])):
+            comments[-1] = uncommented if is_by_numpy else last
+    return comments + rows[end:]
+
+
 def _with_row_names(header: Header, rows: Sequence[Row], *, quoted: bool) -> Header:
     """Allow for R's header that is one name short, above distinct row names."""
     whole_rows = rows[:-1] if len(rows) > FEWEST_SAMPLE_LINES else rows  # the sample may end inside a record
@@ -95,12 +108,13 @@ def _with_row_names(header: Header, rows: Sequence[Row], *, quoted: bool) -> Hea
 
 def _hints(names: list[str], rows: Sequence[Row], options: ReadOptions, expected: Mapping[str, ColumnType]) -> Hints:
     """A column in which some cell can only be a number with a decimal point is numbers, if all its cells parse."""
-    decimals = {j for row in rows[:PROVING_ROWS] for j, cell in enumerate(row) if proven_mark(cell) == "."}
+    columns = zip_longest(*rows[:PROVING_ROWS], fillvalue="")
+    decimals = {j for j, cells in enumerate(columns) if "." in map(proven_mark, cells)}
     decimals -= columns_needed_as_text(names, options, expected)
     if options.decimal == ",":
         decimals.clear()
-    unusual = {row[j] for row in rows for j in decimals if j < len(row) and not row[j][-1:].isdigit()}
-    inputs = [j for j, name in enumerate(names) if name and match(name, expected)]
+    unusual = {cell for row in rows for j, cell in enumerate(row) if not cell[-1:].isdigit() and j in decimals}
+    inputs = [j for j, name in enumerate(names) if expected and match(name, expected)]
     return Hints(names, frozenset(decimals), next(filter(is_marker, sorted(unusual)), None), max(inputs, default=0) + 1)
 
 

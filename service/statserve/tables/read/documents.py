@@ -43,8 +43,10 @@ def parse(data: bytes) -> Any:
     try:
         return _parse_leniently(data.decode().strip())
     except (ValueError, RecursionError) as error:
-        at_comment = isinstance(error, json.JSONDecodeError) and error.doc.startswith(("//", "/*", "#"), error.pos)
-        cause = f"JSON has no comments, so remove them ({error})" if at_comment else error
+        at_comment = isinstance(error, json.JSONDecodeError) and error.doc.startswith(
+            ("//", "/*", "#", "```"), error.pos
+        )
+        cause = f"JSON has no comments or Markdown fences, so remove them ({error})" if at_comment else error
         raise InvalidInput("invalid_json", f"The body is not valid JSON: {cause}.") from error
 
 

@@ -33,7 +33,7 @@ _FOREIGN = {
     "HTML or XML": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml|table)",
 }
 _FOREIGN_PATTERNS = {what: re.compile(pattern) for what, pattern in _FOREIGN.items()}
-_SPACE_OR_COMMENTS = rb"(?:\s++|//[^\n]*+|/\*(?s:.*?)\*/)*+"
+_SPACE_OR_COMMENTS = rb"(?:\s++|(?://|#|```)[^\n]*+|/\*(?s:.*?)\*/)*+"
 _JSON = re.compile(rb'%b(?:\{%b(?:["}]|\Z)|\[%b[\[{\]\d"])' % ((_SPACE_OR_COMMENTS,) * 3))
 _CONTROL = rb"[\x00-\x08\x0e-\x19]"
 _NOT_TEXT = re.compile(rb"%b.{0,20}%b.{0,20}[\x01-\x08\x0e-\x19]|(?:\0[^\0]){8}" % (_CONTROL, _CONTROL))

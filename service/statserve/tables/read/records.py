@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +11,7 @@ import polars as pl
 from statserve.errors import InvalidInput
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks
-from statserve.tables.layout.cells import COMMENT, has_values
+from statserve.tables.layout.cells import as_comment, may_be_comment
 from statserve.tables.layout.dialect import SPACES, Dialect, records
 from statserve.tables.layout.footer import is_blank
 from statserve.tables.read.quoting import is_well_quoted, with_quoted_na
@@ -188,8 +187,8 @@ def _rewritten(body: Body, dialect: Dialect, width: int) -> tuple[bytes, _Length
         if not row % CHECKPOINT_ROWS:
             checkpoint()
         if len(cells) != width and any(cells):
-            if _is_comment(cells):
-                cells = ["# " + " ".join(cells).lstrip("# ")]
+            if may_be_comment(cells):
+                cells = as_comment(cells)
             elif any(cells[width:]):
                 if lengths.add(row, line, len(cells)) > MOST_RAGGED:
                     break
@@ -199,8 +198,3 @@ def _rewritten(body: Body, dialect: Dialect, width: int) -> tuple[bytes, _Length
             cells = (cells + [""] * width)[:width]
         writer.writerow(cells if width > 1 or any(cells) else [])
     return out.getvalue(), lengths
-
-
-def _is_comment(cells: list[str]) -> bool:
-    """Of a row that does not have the table's width."""
-    return cells[0].startswith("#") and (cells[0] == "#" or bool(re.match(COMMENT, cells[0])) or not has_values(cells))

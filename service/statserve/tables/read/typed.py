@@ -48,7 +48,7 @@ def _utc_notes(names: list[str]) -> list[Note]:
     )
 
 
-def read_columnar(data: bytes, kind: str, options: ReadOptions, expected: Expected) -> Table:
+def decode_columnar(data: bytes, kind: str) -> pl.DataFrame:
     read = {"Parquet": pl.read_parquet, "Arrow": pl.read_ipc, "Arrow stream": pl.read_ipc_stream}[kind]
     try:
         frame = read(io.BytesIO(data))
@@ -58,7 +58,13 @@ def read_columnar(data: bytes, kind: str, options: ReadOptions, expected: Expect
         raise InvalidInput("damaged_file", detail) from error
     if frame.is_empty():
         raise InvalidInput("no_rows", f"The {kind} file has no rows. Send at least one row of data.")
-    frame.columns, notes = distinct_names(name or f"x{j + 1}" for j, name in enumerate(frame.columns))
+    return frame
+
+
+def table_of_columnar(frame: pl.DataFrame, options: ReadOptions, expected: Expected) -> Table:
+    names, notes = distinct_names(name or f"x{j + 1}" for j, name in enumerate(frame.columns))
+    frame = frame.clone()
+    frame.columns = names
     table = table_of(frame, options, expected, (), notes)
     zoned = [name for name, dtype in frame.schema.items() if getattr(dtype, "time_zone", None) not in (None, "UTC")]
     moved = [name for name in zoned if table.frame[name].dtype == pl.Datetime]
