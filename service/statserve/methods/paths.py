@@ -102,13 +102,18 @@ class LinearPath(Path):
         """The coefficients as p × (grid · m)."""
         return np.ascontiguousarray(self.coefficients.swapaxes(0, 1)).reshape(self.coefficients.shape[1], -1)
 
+    @lazy
+    def _intercepts_side_by_side(self) -> Floats:
+        return self.intercepts.reshape(1, -1)
+
     @property
     def effort(self) -> int:
         return self.coefficients.size
 
     def predict(self, X: DesignMatrix) -> Scores:
-        linear = (X @ self._side_by_side).reshape(X.n, *self.intercepts.shape)
-        linear += self.intercepts
+        linear = X @ self._side_by_side
+        linear += self._intercepts_side_by_side
+        linear = linear.reshape((X.n, *self.intercepts.shape))
         return Scores(linear if self.link == "identity" else inverse_link(linear, self.link, self.n_classes))
 
     def at(self, i: int) -> Self:

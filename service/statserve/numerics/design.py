@@ -132,7 +132,8 @@ class DesignMatrix:
     def __matmul__(self, B: Floats) -> Floats:
         """X·B, for B of p or p × m."""
         if self._whole is not None:
-            return self._whole @ B
+            product: Floats = self._whole.dot(B)  # as @, with half the fixed cost
+            return product
         if B.ndim == 1:
             return (self @ B[:, np.newaxis])[:, 0]
         out = np.zeros((self.n, B.shape[1]))

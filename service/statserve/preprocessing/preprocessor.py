@@ -49,6 +49,8 @@ class Preprocessor:
         ]
 
     def transform(self, values: Floats) -> DesignMatrix:
+        if len(self._encoders) == 1:
+            return DesignMatrix([self._encoders[0](values)], self.p)
         blocks = [encode(values) for encode in self._encoders]
         dense = [block for block in blocks if isinstance(block, DenseBlock)]
         if len(dense) > 1:

@@ -111,6 +111,8 @@ class Screen:
             is_outside = (values < self._low[j]) | (values > self._high[j])
             return {"imputed": np.isnan(values), "outside_training_range": is_outside}
         is_unseen = values == UNSEEN
+        if feature.column is None and None not in columns.texts[feature.name].labels:
+            return {"unseen_levels": is_unseen}
         is_gap = is_missing(self._schema.column(feature.source, columns))
         return {"imputed": is_unseen & is_gap, "unseen_levels": is_unseen & ~is_gap}
 
