@@ -1,62 +1,21 @@
-"""A job's memory, in every process that holds it."""
+"""A job's memory, in every process that holds it, and how many jobs run at once."""
 
 import json
-import os
-import pickle
-import time
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 
 import pytest
 
-import statserve
-from statserve.jobs.batches import Payload, run_batch
 from statserve.jobs.local import LocalPool
 from statserve.jobs.runner import Runner
 from statserve.jobs.starting import Lane
-from statserve.runtime.memory import Budget
-from statserve.settings import limits
+from statserve.models.specs import FitSpec
+from statserve.operations.jobs import runner, submit_fit
+from statserve.runtime.control import supervised
+from statserve.runtime.memory import Budget, Reservation
+from tests.jobs.ballast import MB, Ballast
 from tests.servers import eventually
-from tests.storage.services import open_service
-
-MB = 10**6
-
-
-class Ballast:
-    """Batches that say where and when they ran, and that wait until a file exists."""
-
-    total, memory = 12, 10 * MB
-    alive = weakref.WeakSet()
-
-    def __init__(self, gate):
-        self.gate, self.data, self.outcomes = gate, bytes(2 * MB), []
-
-    def run(self, index):
-        self.alive.add(self)
-        began = time.time()
-        eventually(lambda: os.access(self.gate, os.F_OK))
-        time.sleep(0.02)
-        return {"began": began, "ended": time.time()}
-
-    def gatherer(self):
-        return self
-
-    def add(self, index, outcome):
-        self.outcomes.append(outcome)
-
-    def result(self):
-        return {"batches": self.outcomes}
-
-
-class ThreadPool(LocalPool):
-    """Four "processes" that are threads, so that the test can see what they hold."""
-
-    def __init__(self, scratch):
-        self._scratch, self.local_processes, self.slots, self.executor = scratch, 4, 8, ThreadPoolExecutor(4)
-
-    def close(self):
-        self.executor.shutdown()
+from tests.storage.services import add_line, open_service
 
 
 @pytest.fixture
@@ -64,49 +23,59 @@ def start(tmp_path):
     with ExitStack() as stack:
         service = open_service(stack, tmp_path)
 
-        def start(budget, capacity=8):
-            lane = Lane(
-                ("simulation",), lambda *_: Ballast(tmp_path / "gate"), ThreadPoolExecutor(1), capacity, batched=True
-            )
-            pool = ThreadPool(service.store.scratch)
-            runner = Runner(service.jobs, budget, [lane], open_pool=lambda: pool, on_one_core=nullcontext, patience=60)
-            runner.start()
-            stack.callback(runner.stop)
-            stack.callback((tmp_path / "gate").touch)
+        def start(budget, *, processes, capacity=8):
+            lane = Lane(("simulation",), lambda *_: Ballast(tmp_path), ThreadPoolExecutor(1), capacity, batched=True)
+            pool = LocalPool(processes, service.store.scratch, "tests.jobs.ballast")
+            running = Runner(service.jobs, budget, [lane], open_pool=lambda: pool, on_one_core=nullcontext, patience=60)
+            running.start()
+            stack.callback(running.stop)
             return service.jobs
 
         yield start
 
 
-@pytest.mark.parametrize(("total", "holders"), [(100 * MB, 4), (36 * MB, 2), (13 * MB, 1)])
-def test_a_job_runs_in_only_as_many_processes_as_it_has_reserved_for(start, tmp_path, total, holders):
+@pytest.mark.parametrize(("total", "holders"), [(100 * MB, 3), (36 * MB, 2), (13 * MB, 1)])
+def test_a_job_is_held_only_by_the_processes_that_it_reserved_for_and_only_while_it_runs(
+    start, tmp_path, total, holders
+):
     budget = Budget(total)
-    jobs = start(budget)
+    jobs = start(budget, processes=3)
     job = jobs.add("simulation", b"{}", 12, []).id
     eventually(lambda: jobs.status(job) == "running")
     assert budget.total - budget.free == pytest.approx(holders * 12 * MB, rel=0.001)
     (tmp_path / "gate").touch()
     eventually(lambda: jobs.status(job) == "succeeded")
-    batches = json.loads(jobs.result(job))["batches"]
-    assert max(sum(other["began"] <= one["began"] < other["ended"] for other in batches) for one in batches) <= holders
+    pids = set(json.loads(jobs.result(job))["pids"])
+    assert len(pids) == holders
     assert budget.free == budget.total
-
-
-@pytest.mark.parametrize("keep", [True, False])
-def test_a_process_lets_go_of_a_payload_without_waiting_for_another_batch(tmp_path, keep):
-    pool = ThreadPool(tmp_path)
-    eventually(lambda: not Ballast.alive, 10)
-    ref = pool.share("job", pickle.dumps(Payload(Ballast(tmp_path), limits(), nullcontext)))
-    run_batch(statserve.__version__, ref, 0, keep_payload=keep)
-    assert len(Ballast.alive) == keep
-    pool.withdraw("job")
-    eventually(lambda: not Ballast.alive, 10)
+    eventually(lambda: all((tmp_path / f"freed-{pid}").exists() for pid in pids))
 
 
 def test_only_so_many_jobs_run_at_once_and_the_rest_wait_their_turn(start, tmp_path):
-    jobs = start(Budget(1000 * MB), capacity=2)
+    jobs = start(Budget(1000 * MB), processes=1, capacity=2)
     submitted = [jobs.add("simulation", b"{}", 12, []).id for _ in range(5)]
-    eventually(lambda: jobs.counts().get("running"))
-    assert set(jobs.store.catalogue.jobs.abandoned("another runner", expired_only=False)) == set(submitted[:2])
+
+    def owned():
+        return set(jobs.store.catalogue.jobs.abandoned("another runner", expired_only=False))
+
+    eventually(lambda: jobs.counts().get("running") and len(owned()) > 1)
+    assert owned() == set(submitted[:2])
     (tmp_path / "gate").touch()
     eventually(lambda: jobs.counts() == {"succeeded": 5})
+
+
+def test_with_no_memory_free_a_job_is_queued_unchecked_and_finds_its_own_fault(tmp_path):
+    with ExitStack() as stack:
+        service = open_service(stack, tmp_path, max_memory_bytes=100 * MB, processes=1)
+        request = {"dataset": add_line(service), "method": {"kind": "ols"}}
+        service.cache.drop(f"dataset {request['dataset']}")
+        other_work = Reservation(service.budget, "max_job_seconds")
+        other_work.reserve(service.budget.total)
+        with supervised(Reservation(service.budget, "max_request_seconds", wait_seconds=0)):
+            sound, faulty = (submit_fit(service, FitSpec(**request, target=target)).id for target in ("y", "absent"))
+        other_work.release()
+        running = runner(service)
+        running.start()
+        stack.callback(running.stop)
+        eventually(lambda: service.jobs.counts() == {"succeeded": 1, "failed": 1})
+        assert (service.jobs.status(sound), service.jobs.get(faulty).error.code) == ("succeeded", "unknown_column")

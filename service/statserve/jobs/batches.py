@@ -1,8 +1,9 @@
 """What a job is, and what runs in the process that is given one of its batches."""
 
+import gc
 import pickle
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +11,7 @@ from typing import IO, Any, Protocol
 
 import statserve
 from statserve.errors import Problem
+from statserve.runtime.allocator import WORTHWHILE_BYTES, trim
 from statserve.runtime.control import Cancelled, Supervisor, supervised
 from statserve.runtime.periodic import Periodic
 from statserve.settings import Limits, enforce
@@ -63,17 +65,18 @@ class Recalled(Exception):
 class Pool(Protocol):
     """Where batches run."""
 
-    executor: Executor
     slots: int  # how many batches to keep in flight
     local_processes: int  # how many of its processes draw on this machine's memory
     unavailable_reason: str | None  # why there are no slots
     losses: tuple[type[BaseException], ...]  # how a batch's future fails when its process or connection is lost
 
-    def share(self, job_id: str, pickled: bytes) -> PayloadRef: ...
+    def share(self, job_id: str, pickled: bytes, max_processes: int) -> PayloadRef:
+        """No more than `max_processes` of the local ones will load the payload."""
+
+    def submit(self, job_id: str, call: Callable[[], Any]) -> Future[Any]:
+        """The pool replaces any process that it loses."""
 
     def withdraw(self, job_id: str) -> None: ...
-
-    def rebuild(self) -> None: ...
 
     def close(self) -> None: ...
 
@@ -87,27 +90,32 @@ class _UntilWithdrawn(Supervisor):
             raise Cancelled
 
 
-_kept: dict[PayloadRef, Payload] = {}
+_loaded: dict[PayloadRef, Payload] = {}
+_in_use: list[PayloadRef] = []  # once for each batch that is running
 
 
-def run_batch(version: str, ref: PayloadRef, index: int, *, keep_payload: bool) -> Any:
-    """A payload that is kept serves the job's later batches too, until it is withdrawn."""
+def run_batch(version: str, ref: PayloadRef, index: int) -> Any:
+    """The payload stays loaded for the job's later batches, until it is withdrawn."""
     if version != statserve.__version__:
         detail = (
             f"A worker has statserve {statserve.__version__}, and the service {version}. Install one version on all."
         )
         raise Problem("version_mismatch", detail)
+    _start_tidying()
     supervisor = _UntilWithdrawn(ref)
-    supervisor.check()
-    if (payload := _kept.get(ref)) is None:
-        with ref.open() as file:
-            payload = pickle.load(file)
-        if keep_payload:
-            _start_tidying()
-            _kept[ref] = payload
-    enforce(payload.limits)
-    with supervised(supervisor), payload.on_one_core():
-        return payload.work.run(index)
+    _in_use.append(ref)
+    try:
+        supervisor.check()
+        if (payload := _loaded.get(ref)) is None:
+            _drop_withdrawn_payloads()  # their memory may be what this job has reserved
+            with ref.open() as file:
+                payload = pickle.load(file)
+            _loaded[ref] = payload
+        enforce(payload.limits)
+        with supervised(supervisor), payload.on_one_core():
+            return payload.work.run(index)
+    finally:
+        _in_use.remove(ref)
 
 
 @cache
@@ -116,6 +124,13 @@ def _start_tidying() -> None:
 
 
 def _drop_withdrawn_payloads() -> None:
-    for ref in list(_kept):
-        if ref.withdrawn():
-            del _kept[ref]
+    withdrawn = [ref for ref in list(_loaded) if ref not in _in_use and ref.withdrawn()]
+    if sum(map(_unload, withdrawn)) >= WORTHWHILE_BYTES:
+        gc.collect()
+        trim()
+
+
+def _unload(ref: PayloadRef) -> int:
+    """About how many bytes that frees."""
+    payload = _loaded.pop(ref, None)
+    return payload.work.memory if payload else 0

@@ -3,7 +3,7 @@
 import io
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
@@ -50,14 +50,13 @@ class _DeliveredPayload:
         return self.job_id not in _delivered
 
 
-class ClusterPool(Executor):
+class ClusterPool:
     """Keeps a connection in the background. While it has none, or no worker that will work, it has no slots."""
 
     losses: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError, Cancelled, KilledWorker)
     local_processes = 0
 
     def __init__(self, address: str) -> None:
-        self.executor: Executor = self
         self.slots = 0
         self.unavailable_reason: str | None = f"Not yet connected to the Dask scheduler at {address}."
         self._address = address
@@ -72,7 +71,7 @@ class ClusterPool(Executor):
         self._keeper = threading.Thread(target=self._keep_connected, daemon=True)
         self._keeper.start()
 
-    def share(self, job_id: str, pickled: bytes) -> _DeliveredPayload:
+    def share(self, job_id: str, pickled: bytes, max_processes: int) -> _DeliveredPayload:
         with self._sharing, suppress(OSError, RuntimeError, CancelledError):  # reconnecting delivers it again
             self._shared[job_id] = pickled
             if self._client:
@@ -84,20 +83,17 @@ class ClusterPool(Executor):
             self._withdrawn.add(job_id)
             self._wake.set()
 
-    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+    def submit(self, job_id: str, call: Callable[[], Any]) -> Future[Any]:
         """A future that also ends if the connection does, which Dask's own may never do."""
         future: Future[Any] = Future()
         try:
             assert self._client
-            remote = self._client.get_executor(pure=False).submit(function, *arguments, **keywords)
+            remote = self._client.get_executor(pure=False).submit(call)
         except Exception as error:
             raise BrokenExecutor(self.unavailable_reason) from error
         self._pending[future] = remote
         remote.add_done_callback(lambda _: self._pass_on(future))
         return future
-
-    def rebuild(self) -> None:
-        """The cluster replaces its own workers."""
 
     def close(self) -> None:
         self._closed = True

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ LOOKAHEAD = 4  # times the pool's slots: how far sending may run ahead of mergin
 class Run:
     """A job in progress. Outcomes wait in `unmerged` until all before them have been merged.
 
-    `max_in_flight` is set if the memory limit has room for the job in only so many processes. None keeps it then.
+    `max_in_flight` is set for a job that is kept to a few processes, so that it leaves the other slots to other jobs.
     """
 
     job_id: str
@@ -57,7 +57,6 @@ class _Task:
     """A batch that has been sent. An isolated one has the pool to itself."""
 
     batch: _Batch
-    executor: Executor
     isolated: bool
 
 
@@ -79,7 +78,7 @@ class Dispatcher:
         self._suspects = deque(batch for batch in self._suspects if batch.run is not run)
 
     def fill(self) -> None:
-        """One dead process fails every batch in flight, so those are retried alone, to find which was at fault."""
+        """A batch may have been lost through no fault of its own, so it is tried once more, with the pool to itself."""
         if self._suspects or any(task.isolated for task in self._tasks):
             if self._pool.slots and not self._tasks:
                 self._send(self._suspects.popleft(), isolated=True)
@@ -96,17 +95,13 @@ class Dispatcher:
 
     def _send(self, batch: _Batch, *, isolated: bool) -> None:
         run = batch.run
-        executor = self._pool.executor
-        keep_payload = run.max_in_flight is None
         try:
-            future = executor.submit(
-                run_batch, statserve.__version__, run.payload, batch.number, keep_payload=keep_payload
-            )
+            future = self._pool.submit(run.job_id, partial(run_batch, statserve.__version__, run.payload, batch.number))
         except self._pool.losses as loss:
             isolated = False  # it never ran, so it is not to blame
             future = Future()
             future.set_exception(loss)
-        task = _Task(batch, executor, isolated)
+        task = _Task(batch, isolated)
         self._tasks.add(task)
         run.in_flight += 1
         future.add_done_callback(lambda done: self._post(partial(self._finish, task, done)))
@@ -117,8 +112,6 @@ class Dispatcher:
         run.in_flight -= 1
         error = future.exception()
         lost = isinstance(error, self._pool.losses)
-        if lost and task.executor is self._pool.executor:
-            self._pool.rebuild()
         if run not in self.runs:
             return
         if lost and task.isolated and self._pool.slots:

@@ -1,17 +1,21 @@
-"""Processes on this machine."""
+"""Processes on this machine. Each has an executor of its own, so that a large job can be kept to a few of them."""
 
 import os
-from concurrent.futures import BrokenExecutor, Executor
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from statserve.runtime.control import Cancelled
 from statserve.runtime.processes import processes
 from statserve.storage.disk import full_disk_refused
 
 NICENESS = 19  # jobs yield the cores to requests
-SLOTS_PER_PROCESS = 2  # a batch waits behind each running one, so no process idles between them
+SLOTS_PER_PROCESS = 2  # a batch is ready for each process that finishes one
 
 
 @dataclass(frozen=True)
@@ -28,19 +32,43 @@ class _PayloadFile:
         return not os.access(self.path, os.F_OK)
 
 
+@dataclass
+class _Holders:
+    """The processes that have a job's payload in memory."""
+
+    most: int
+    numbers: set[int] = field(default_factory=set)
+
+    def admits(self, number: int) -> bool:
+        return number in self.numbers or len(self.numbers) < self.most
+
+
+@dataclass(frozen=True, eq=False)
+class _Waiting:
+    call: Callable[[], Any]
+    holders: _Holders
+    future: Future[Any]
+
+
 class LocalPool:
     unavailable_reason: str | None = None
     losses: tuple[type[BaseException], ...] = (BrokenExecutor,)
 
     def __init__(self, count: int, scratch: Path, preload: str) -> None:
-        self._scratch = scratch
-        self._preload = preload
         self.local_processes = count
         self.slots = SLOTS_PER_PROCESS * count
-        self.executor: Executor = processes(count, preload, niceness=NICENESS)
+        self._scratch = scratch
+        self._preload = preload
+        self._executors = [self._start_process() for _ in range(count)]
+        self._idle = set(range(count))
+        self._waiting: list[_Waiting] = []
+        self._holders: dict[str, _Holders] = {}
+        self._lock = threading.RLock()
+        self._closed = False
 
-    def share(self, job_id: str, pickled: bytes) -> _PayloadFile:
+    def share(self, job_id: str, pickled: bytes, max_processes: int) -> _PayloadFile:
         path = self._scratch / job_id
+        self._holders[job_id] = _Holders(max_processes)
         try:
             with full_disk_refused():
                 path.write_bytes(pickled)
@@ -50,11 +78,56 @@ class LocalPool:
         return _PayloadFile(path)
 
     def withdraw(self, job_id: str) -> None:
+        self._holders.pop(job_id, None)
         (self._scratch / job_id).unlink(missing_ok=True)
 
-    def rebuild(self) -> None:
-        self.close()
-        self.executor = processes(self.local_processes, self._preload, niceness=NICENESS)
+    def submit(self, job_id: str, call: Callable[[], Any]) -> Future[Any]:
+        # A batch of a withdrawn job cancels itself, in whichever process.
+        holders = self._holders.get(job_id) or _Holders(1)
+        waiting = _Waiting(call, holders, Future())
+        with self._lock:
+            self._waiting.append(waiting)
+            self._start_what_can()
+        return waiting.future
 
     def close(self) -> None:
-        self.executor.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]
+        with self._lock:
+            self._closed = True
+        for executor in self._executors:
+            executor.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]
+
+    def _start_what_can(self) -> None:
+        """Each idle process takes the oldest batch that it may."""
+        for number in sorted(self._idle):
+            waiting = next((each for each in self._waiting if each.holders.admits(number)), None)
+            if waiting and number in self._idle:
+                self._waiting.remove(waiting)
+                self._idle.remove(number)
+                waiting.holders.numbers.add(number)
+                self._run(number, waiting.call).add_done_callback(partial(self._finish, number, waiting.future))
+
+    def _start_process(self) -> Executor:
+        executor: Executor = processes(1, self._preload, niceness=NICENESS)
+        return executor
+
+    def _run(self, number: int, call: Callable[[], Any]) -> Future[Any]:
+        """A process that has died is replaced now."""
+        with suppress(BrokenExecutor):
+            return self._executors[number].submit(call)
+        try:
+            self._executors[number] = self._start_process()
+            return self._executors[number].submit(call)
+        except (BrokenExecutor, OSError) as error:
+            lost: Future[Any] = Future()
+            lost.set_exception(BrokenExecutor(str(error)))
+            return lost
+
+    def _finish(self, number: int, future: Future[Any], done: Future[Any]) -> None:
+        if error := done.exception():
+            future.set_exception(error)
+        else:
+            future.set_result(done.result())
+        with self._lock:
+            self._idle.add(number)
+            if not self._closed:
+                self._start_what_can()

@@ -45,11 +45,12 @@ def prepare_run(
     per_process = work.memory + len(pickled)
     useful = max(min(pool.local_processes, work.total), 1)
     affordable = max(int(SPREAD_SHARE * budget.total // per_process), 1)
-    payload = pool.share(job_id, pickled)
+    holders = min(useful, affordable)
+    payload = pool.share(job_id, pickled, holders)
     del pickled
     try:
-        reservation.reserve(min(min(useful, affordable) * per_process, budget.total))
-        max_in_flight = affordable if affordable < useful else None
+        reservation.reserve(min(holders * per_process, budget.total))
+        max_in_flight = holders if holders < useful else None
         return Run(job_id, reservation, payload, work.total, work.gatherer(), max_in_flight)
     except BaseException:
         pool.withdraw(job_id)

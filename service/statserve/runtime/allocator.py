@@ -10,6 +10,11 @@ WORTHWHILE_BYTES = 64 * 2**20
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it, and only glibc needs it
 
 
+def trim() -> None:
+    if _malloc_trim:
+        _malloc_trim(0)
+
+
 class IdleTrimmer:
     """Call it every `IDLE_SECONDS`."""
 
@@ -22,6 +27,6 @@ class IdleTrimmer:
         granted = self._budget.granted_ever
         is_idle = granted - self._granted_at_last_call < WORTHWHILE_BYTES
         self._granted_at_last_call = granted
-        if _malloc_trim and is_idle and granted - self._granted_at_last_trim >= WORTHWHILE_BYTES:
+        if is_idle and granted - self._granted_at_last_trim >= WORTHWHILE_BYTES:
             self._granted_at_last_trim = granted
-            _malloc_trim(0)
+            trim()
