@@ -10,7 +10,7 @@ from statserve.numerics.arrays import Floats, Ints
 from statserve.preprocessing.inputs import InputColumns, Text
 from statserve.values import require
 
-SAMPLED_ROWS = 10_000  # they give a share to within 0.01
+SAMPLED_ROWS = 5_000  # they give a share to within 0.015
 SAMPLED_VALUES = 2**18
 FEWEST_SAMPLED_ROWS = 250
 QUANTILES = 128
