@@ -33,7 +33,7 @@ def test_frames_go_in_and_predictions_come_out(client, make):
 
 def test_a_large_frame_arrives_whole_and_in_order(client):
     rows = pl.DataFrame({"a": np.arange(300_000.0)}).with_columns(colour=pl.lit("red"))
-    np.testing.assert_allclose(client.fit(ROWS, "y").predict(rows), 10 + 2 * rows["a"])
+    np.testing.assert_allclose(client.fit(ROWS, "y", "ols").predict(rows), 10 + 2 * rows["a"])
 
 
 def test_files_exports_and_aliases(client, tmp_path):
@@ -89,8 +89,8 @@ def test_importing_it_loads_none_of_the_server():
 
 
 def test_ids_serve_wherever_their_objects_do(client):
-    first = client.fit(client.upload(ROWS).id, "y", alias="by-id")
-    client.move_alias("by-id", client.fit(first["dataset"], "y").id)
+    first = client.fit(client.upload(ROWS).id, "y", "ols", alias="by-id")
+    client.move_alias("by-id", client.fit(first["dataset"], "y", "ols").id)
     assert client.roll_back("by-id", client.model("by-id")).id == first.id
     assert len(client.model("example-classes").predict("example-classes")) == 300
     spec = {"population": CURVE, "methods": [{"kind": "ols"}], "replicates": 2}
@@ -99,7 +99,7 @@ def test_ids_serve_wherever_their_objects_do(client):
 
 
 def test_a_bare_list_of_predictions_always_lines_up_with_the_rows(client):
-    model, gappy = client.fit(ROWS, "y"), b"a,colour\n1,red\n,\n2,red\n"
+    model, gappy = client.fit(ROWS, "y", "ols"), b"a,colour\n1,red\n,\n2,red\n"
     with pytest.raises(StatserveError, match="before row 2"):
         model.predict(gappy)
     assert model.answer(gappy, keep="a")["keep"] == {"a": [1, 2]}
@@ -121,3 +121,9 @@ def test_a_small_frame_is_answered_as_it_is_within_a_large_one(client, make):
     y = np.random.default_rng(0).normal(size=40) + np.tile([0, 10, 20, 30], 10)
     model = client.fit(make(rows(10) | {"y": y}), "y", {"kind": "ridge", "lambda": 1}, missing="impute")
     assert model.predict(make(rows(1))) == approx(model.predict(make(rows(300)))[:4])
+
+
+def test_with_no_method_the_server_chooses_one(client):
+    model = client.fit("example-regression", "y")
+    assert model["method"]["automatic"]
+    assert "method" not in model["spec"]

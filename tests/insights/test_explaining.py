@@ -61,6 +61,9 @@ def log_odds(probabilities):
         ({"kind": "lasso"}, "y", {"terms": ["spline(b, 4)", "a:b", "a:town"]}, "response", np.asarray),
         ({"kind": "ridge"}, "positive", {"transform": "log"}, "log", np.log),
         ({"kind": "logistic"}, "two", {}, "log_odds", log_odds),
+        ({"kind": "glm"}, "claims", {"family": "poisson"}, "log", np.log),
+        ({"kind": "additive"}, "y", {}, "response", np.asarray),
+        ({"kind": "additive"}, "two", {}, "log_odds", log_odds),
     ],
 )
 def test_contributions_add_up_and_are_measured_from_the_training_average(method, target, spec, scale, on_scale):
@@ -75,6 +78,13 @@ def test_contributions_add_up_and_are_measured_from_the_training_average(method,
     rows = effects(model).rows
     assert {row.column: row.importance for row in rows} == approx({name: np.std(x) for name, x in trained.items()})
     assert [row.importance for row in rows] == sorted((row.importance for row in rows), reverse=True)
+
+
+def test_an_exposure_adds_its_log():
+    model, fresh = fitted({"kind": "glm"}, "claims", family="poisson", exposure="years"), table(1, 9)
+    explanation = explain(model, as_table(fresh))
+    assert explanation.contributions["log(years)"] == approx(np.log(fresh["years"].to_numpy()))
+    assert np.exp(total(explanation)) == approx(scores(model, fresh))
 
 
 def test_many_classes_are_explained_one_at_a_time():

@@ -1,6 +1,7 @@
 """Drift, challengers, thresholds, schemas and counters, through HTTP."""
 
 import io
+from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -11,7 +12,10 @@ from pytest import approx
 from sklearn import metrics
 
 from statserve.client import Client, StatserveError
+from statserve.errors import Conflict
+from statserve.insights.input_schema import input_schema
 from statserve.insights.thresholds import thresholds
+from statserve.models import archive
 from statserve.models.predicting import Prediction
 from statserve.operations import traffic
 from statserve.operations.insights import drift
@@ -115,7 +119,7 @@ def test_stored_models_are_ranked_on_the_rows_that_all_can_score(api, client):
     )
     assert "incumbent" in api.get(job["links"]["plot"]).text
     assert good.id in api.get(job["links"]["csv"]).text
-    assert good.id in api.get(job["links"]["report"]).text
+    assert all(ref in api.get(job["links"]["report"]).text for ref in ("incumbent", poor.id))
 
 
 def test_models_of_different_targets_are_not_compared(api, client):
@@ -212,3 +216,14 @@ def test_the_labels_are_bounded(monkeypatch):
     for ref in ("a", "b", "c", "d", "m_0"):
         traffic.count_rows(ref, Prediction("m_0", np.zeros(1)))
     assert list(traffic._series) == ["a", "b", "(others)", ""]
+
+
+def test_a_model_of_format_1_does_what_it_can_and_says_how_to_get_the_rest():
+    model = archive.load(
+        (Path(__file__).parents[1] / "storage/version-1/store/models/example-classes.zip").read_bytes()
+    )
+    assert not {"importance", "effects"} & set(model.plots)
+    assert list(input_schema(model, with_training_values=True)["properties"]) == ["x1", "x2"]
+    assert thresholds(model).rows[0].recall == 1
+    with pytest.raises(Conflict, match="Fit it again"):
+        drift(model, as_table({"x1": [0.0], "x2": [0.0]}))

@@ -59,9 +59,14 @@ class Client:
     def job(self, job_id: str) -> Job:
         return Job(self._connection, self._connection.get(path_of("jobs", job_id)))
 
-    def fit(self, data: Dataset | Rows, target: str, method: MethodSpec = "ols", **spec: Any) -> Model:
-        """`data` is a Dataset, its id, or what `upload` takes. `spec` has a fit's other fields, such as `test`."""
-        spec |= {"dataset": self._stored(data), "target": target, "method": _method(method)}
+    def fit(self, data: Dataset | Rows, target: str, method: MethodSpec | None = None, **spec: Any) -> Model:
+        """`data` is a Dataset, its id, or what `upload` takes. `spec` has a fit's other fields, such as `test`.
+
+        With no `method`, the server chooses one.
+        """
+        spec |= {"dataset": self._stored(data), "target": target}
+        if method is not None:
+            spec["method"] = _method(method)
         return Model(self._connection, self._connection.post("/v1/models", spec))
 
     def compare(

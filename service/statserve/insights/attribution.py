@@ -11,10 +11,11 @@ from statserve.models.contributions import Contributions
 from statserve.models.model import Model
 from statserve.models.profile import TrainingProfile
 from statserve.numerics.arrays import Floats
+from statserve.preprocessing.schema import UNSEEN
 from statserve.runtime.control import checkpoint
 from statserve.selection.decisions import class_index
 
-DEPENDENCE_EFFORT = 4 * 10**9  # of arithmetic, which takes about a second
+DEPENDENCE_EFFORT = 10**9  # of arithmetic, which takes up to a second
 DEPENDENCE_KNOTS = 17
 DEPENDENCE_LEVELS = 30
 FEWEST_BACKGROUND_ROWS = 4
@@ -89,13 +90,12 @@ class PartialDependence(Attribution):
 
     def _curve(self, background: Floats, j: int) -> Floats:
         """At each knot, and last at a gap or a new level."""
-        means = []
-        held = background.copy()
-        for value in (*self.knots[j], -1 if self._is_category[j] else np.nan):
-            checkpoint()
-            held[:, j] = value
-            means.append(self._pipeline.score(held).values[:, 0, self._outputs].mean(axis=0))
-        return np.array(means)
+        checkpoint()
+        knots = np.append(self.knots[j], UNSEEN if self._is_category[j] else np.nan)
+        held = np.tile(background, (len(knots), 1))
+        held[:, j] = knots.repeat(len(background))
+        scores = self._pipeline.score(held).values[:, 0, self._outputs]
+        return np.asarray(scores.reshape(len(knots), len(background), -1).mean(axis=1))
 
     def _interpolated(self, j: int, column: Floats, default: Floats | float = 0.0) -> Floats:
         knots = self.knots[j]
