@@ -40,7 +40,7 @@ class DecisionRule:
             best = _best(merit)
             chosen = best.argmax(axis=2)
             if scores.reach is None or np.count_nonzero(best) == chosen.size:
-                return chosen
+                return np.asarray(chosen)
             is_tie = best.sum(axis=2) > 1
         if scores.reach is not None and np.count_nonzero(is_tie):
             chosen[is_tie] = _nearest(_best(merit[is_tie]), P[is_tie], scores.reach[is_tie])
