@@ -28,6 +28,12 @@ def test_the_sentence_has_the_error_of_the_model_and_of_the_average():
     assert f"{HELD_OUT.sum()} test rows" in spoken.basis
 
 
+def test_a_few_large_misses_are_owned_up_to():
+    y = X[:, 0] + 1000 * (np.arange(200) == np.argmax(HELD_OUT))
+    basis = verdict(fit(with_split(y), OLS, exclude=["held"], test=TEST).info).basis
+    assert basis.endswith(f"the average miss is {1000 / HELD_OUT.sum():.3g}.")
+
+
 def test_a_classifier_that_only_guesses_is_said_to_be_no_better():
     y = np.where(np.arange(200) % 10, "common", "rare")
     sentence = verdict(fit(with_split(y), {"kind": "logistic"}, exclude=["held"], cv={}).info).sentence

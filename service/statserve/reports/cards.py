@@ -37,7 +37,8 @@ class ModelCard(Value):
 
     @property
     def title(self) -> str:
-        return self.name or f"Predicting {self.target} with {self.method['kind']}"
+        method = "" if self.method.get("automatic") else f" with {self.method['kind']}"
+        return self.name or f"Predicting {self.target}{method}"
 
     @property
     def error(self) -> str:

@@ -9,6 +9,7 @@ class Entry(NamedTuple):
 
 
 _METHODS = {
+    "auto": "automatic choice",
     "additive": "additive model",
     "ols": "least squares",
     "glm": "generalised linear model",

@@ -15,11 +15,21 @@ from statserve.reports.charts import setting_label
 from statserve.values import counted, listed
 
 ROWS_SHOWN = 300
+DIGITS = 4
+YEARS_END = 10_000
 LISTED_NAMES = 4
 FINE_SHARE = 0.0995  # within this of none or all, a percentage has decimals
 WHOLE_NUMBERS = (1e3, 1e15)  # in this range a figure is written out in full, with no decimals
 
-_QUIET_SETTINGS = {"degree": 1, "standardize": True, "intercept": True, "weighting": "uniform", "metric": "euclidean"}
+_QUIET_SETTINGS: dict[str, tuple[object, ...]] = {
+    "degree": (1,),
+    "standardize": (True,),
+    "intercept": (True,),
+    "weighting": ("uniform",),
+    "metric": ("euclidean",),
+    "link": ("identity", "logistic"),
+    "automatic": (True,),
+}
 
 Row = Mapping[str, Any]
 
@@ -40,7 +50,10 @@ class Picture:
     downloads: Mapping[str, str] = field(default_factory=dict)
 
 
-def figure(value: object, digits: int = 4) -> str:
+def figure(value: object, digits: int | None = None) -> str:
+    """To so many significant digits. By default a large number keeps all of its whole part."""
+    if digits and isinstance(value, float):
+        value = float(f"{value:.{digits}g}")
     match value:
         case None:
             return ""
@@ -51,9 +64,15 @@ def figure(value: object, digits: int = 4) -> str:
         case float() if WHOLE_NUMBERS[0] <= abs(value) < WHOLE_NUMBERS[1]:
             return f"{value:,.0f}"
         case float():
-            rounded = float(f"{value:.{digits}g}") + 0.0  # the sum turns −0 into 0
+            rounded = float(f"{value:.{DIGITS}g}") + 0.0  # the sum turns −0 into 0
             return f"{rounded:g}"
     return str(value)
+
+
+def cell(value: object) -> str:
+    """One of a column's own values. Four digits may well be a year, so they take no thousands mark."""
+    is_short = isinstance(value, int | float) and abs(value) < YEARS_END
+    return figure(value).replace(",", "") if is_short else figure(value)
 
 
 def percent(share: float) -> str:
@@ -71,10 +90,16 @@ def prose(message: str) -> Markup:
 def settings_of(method: Row) -> str:
     """Those that say something, such as `k = 5`."""
     return ", ".join(
-        f"{name} {listed(value, most=LISTED_NAMES)}" if name in ("features", "terms") else setting_label(name, value)
+        _setting(name, value)
         for name, value in method.items()
-        if name != "kind" and value not in (None, [], _QUIET_SETTINGS.get(name))
+        if name != "kind" and value not in (None, [], *_QUIET_SETTINGS.get(name, ()))
     )
+
+
+def _setting(name: str, value: Any) -> str:
+    if name in ("features", "terms"):
+        return f"{name} {listed(value, most=LISTED_NAMES)}"
+    return f"{value} {name}" if name in ("link", "transform") else setting_label(name, value)
 
 
 def with_errors(row: Row) -> Row:
@@ -91,7 +116,7 @@ def filled_columns(rows: Sequence[Row]) -> dict[str, bool]:
     columns = {}
     for name in dict.fromkeys(name for row in rows for name in row):
         if cells := [row[name] for row in rows if row.get(name) is not None]:
-            columns[name] = not any(isinstance(cell, str | bool) for cell in cells)
+            columns[name] = not any(isinstance(value, str | bool) for value in cells)
     return columns
 
 
@@ -111,9 +136,9 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (figure, percent, prose, counted, settings_of, filled_columns, outline)
+    filters = (figure, cell, percent, prose, counted, settings_of, filled_columns, outline)
     wording = (glossary.heading, glossary.method_name, glossary.plot_entry)
     templates.filters |= {function.__name__: function for function in filters + wording}
-    templates.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
+    templates.tests["estimate"] = lambda value: isinstance(value, Estimate)
     templates.globals |= {"ROWS_SHOWN": ROWS_SHOWN, "FIGURES": glossary.FIGURES}
     return templates

@@ -9,6 +9,7 @@ from statserve.selection.metrics import ClassMetrics, Metrics
 from statserve.values import counted
 
 SPOKEN_DIGITS = 3
+HEAVY_TAIL = 2  # RMSE over MAE, which for normal errors is 1.25
 LEAST_GAIN = 0.01  # a smaller share of the guess's error is called no gain
 
 
@@ -33,7 +34,10 @@ def verdict(info: ModelInfo) -> Verdict:
     if isinstance(metrics, ClassMetrics):
         return Verdict(f"{rows}, {_of_classes(metrics)}", _basis(info, metrics))
     sentence = f"{rows}, {_of_numbers(info.target, metrics.rmse, metrics.r2)}"
-    return Verdict(sentence, f"{_basis(info, metrics)} A typical miss is the root mean squared error.")
+    basis = f"{_basis(info, metrics)} A typical miss is the root mean squared error."
+    if metrics.rmse and metrics.mae and metrics.rmse > HEAVY_TAIL * metrics.mae:
+        basis += f" A few large misses dominate it: the average miss is {figure(metrics.mae, SPOKEN_DIGITS)}."
+    return Verdict(sentence, basis)
 
 
 def _of_numbers(target: str, rmse: float | None, r2: float | None) -> str:

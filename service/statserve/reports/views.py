@@ -23,7 +23,7 @@ MOST_CLASSES_SHOWN = 20
 ROBUST_ERRORS_DIFFER = "robust_errors_differ"
 
 _ERRORS = ("n", "rmse", "mae", "r2", "mse", "deviance", "error_rate", "auc", "brier", "log_loss", "cost")
-_EFFECT_PLOTS = ("importance", "effects", "fit", "boundary")
+_EFFECT_PLOTS = ("effects", "importance", "fit", "boundary")
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _TRADE_OFFS = ("threshold", "precision", "recall", "false_positive_rate", "cost")
 _CLASSICAL = ("std_error", "statistic", "p_value", "lower", "upper")
@@ -89,6 +89,8 @@ class ModelView:
 
     @property
     def is_on_log_scale(self) -> bool:
+        if self.info.method.get("link") == "log":
+            return True
         spec = self.info.spec
         return spec is not None and (spec.transform == "log" or spec.family in ("poisson", "gamma", "tweedie"))
 

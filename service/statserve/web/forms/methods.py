@@ -23,7 +23,7 @@ class MethodInput(Input):
 
     @property
     def kind(self) -> Choice:
-        names = {kind: method_name(kind).capitalize() for kind in METHODS}
+        names = {kind: method_name(kind).capitalize() for kind in sorted(METHODS, key=method_name)}
         return Choice(self.name, self.label, placeholder=self.placeholder, choices=names)
 
     def settings(self, kind: str) -> dict[str, Input]:

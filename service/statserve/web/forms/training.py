@@ -30,10 +30,12 @@ class TrainingForm(Form):
 
 def fit_form(dataset: DatasetInfo, others: Sequence[DatasetInfo], spec: Mapping[str, Any]) -> TrainingForm:
     basics = [
-        MethodInput("method", "Method", _SETTINGS, placeholder="Choose for me"),
+        MethodInput("method", "Method", _SETTINGS),
         Input("name", "Name", "To find the model by, later."),
     ]
-    return TrainingForm.showing([Group(basics), *_options(dataset, others, spec["target"])], spec)
+    return TrainingForm.showing(
+        [Group(basics), *_options(dataset, others, spec["target"])], {"method": {"kind": "auto"}, **spec}
+    )
 
 
 def comparison_form(dataset: DatasetInfo, others: Sequence[DatasetInfo], spec: Mapping[str, Any]) -> TrainingForm:

@@ -18,7 +18,7 @@ from statserve.models.predicting import Prediction, PredictOptions
 from statserve.operations import rows
 from statserve.operations.insights import explain
 from statserve.operations.predicting import columns_of, predict
-from statserve.reports.templating import figure
+from statserve.reports.templating import cell
 from statserve.tables.table import ReadOptions, Table
 from statserve.values import Label
 from statserve.web.forms.form import Form, Group, entries_of
@@ -101,7 +101,7 @@ def _input(model: Model, name: str, column: Mapping[str, Any]) -> Input:
         return Choice(name, name, placeholder=blank, choices=as_choices(["true", "false"]))
     if info.inputs[name] == "category" and name in info.levels:
         return Choice(name, name, placeholder=blank, choices=as_choices(info.levels[name]))
-    ends = " to ".join(map(figure, column.get("x-training-range", ())))
+    ends = " to ".join(map(cell, column.get("x-training-range", ())))
     return Input(name, name, ends and f"Trained on {ends}", placeholder=blank)
 
 
