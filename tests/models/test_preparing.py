@@ -135,3 +135,17 @@ def test_a_target_of_0_and_1_fitted_as_a_number_says_how_to_get_classes():
 def test_unusable_weights_targets_and_classes_are_named(spec, words):
     with pytest.raises(InvalidInput, match=words):
         fit(LINE | {"w": [0, -1, 1, 1, 1, 1], "gaps": [1, 1, None, 1, 1, 1]}, OLS, features=["x"], **spec)
+
+
+def test_test_rows_are_scored_a_block_at_a_time(monkeypatch):
+    rng = np.random.default_rng(0)
+    train, test = (
+        {"x": rng.normal(size=n), "g": rng.choice(list(levels), n), "y": rng.normal(size=n)}
+        for n, levels in [(50, "ab"), (99, "abc")]
+    )
+    test["y"] = [None if i % 7 == 0 else value for i, value in enumerate(test["y"])]
+    at_once = fit(train, OLS, test={"dataset": "ds_1"}, test_rows=test).info
+    monkeypatch.setattr("statserve.models.labelled.BLOCK_NUMBERS", 20)
+    in_blocks = fit(train, OLS, test={"dataset": "ds_1"}, test_rows=test).info
+    assert (in_blocks.metrics.test.mse, in_blocks.notes) == (approx(at_once.metrics.test.mse), at_once.notes)
+    assert (at_once.metrics.test.n, codes(at_once.notes)) == (84, ["dropped_rows", "unseen_levels"])

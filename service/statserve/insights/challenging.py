@@ -11,7 +11,7 @@ from statserve.insights.comparison_specs import ModelComparisonResult, ModelComp
 from statserve.methods.paths import Scores
 from statserve.models import archive
 from statserve.models.info import ModelInfo
-from statserve.models.labelled import Labelled, labelled, scoring_memory
+from statserve.models.labelled import Labelled, labelled, scoring_memory, usable_cells
 from statserve.models.model import Model
 from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.glm.families import Family, default_family
@@ -67,7 +67,7 @@ class ModelComparison:
             message = f"All were scored on the {counted(len(common), 'row')} that every model can predict."
             notes.append(Note(code="common_rows", message=message))
 
-        weights = _among(rows, common).weights
+        weights = None if rows.weights is None else rows.weights[np.isin(rows.rows, common)]
         if len({model.schema.weights for model in models}) > 1:
             weights = None
             notes.append(Note(code="unweighted", message="The models weight rows differently, so each counts once."))
@@ -78,7 +78,7 @@ class ModelComparison:
             Contender(ref, model.info, archive.dump(model)) for ref, model in zip(spec.models, models, strict=True)
         ]
         memory = int(table.frame.estimated_size()) + COPIES_OF_A_MODEL * sum(len(each.file) for each in contenders)
-        memory += max(scoring_memory(model.schema, table.frame.height) for model in models)
+        memory += max(scoring_memory(model.schema, model.pipeline, table.frame.height) for model in models)
         memory += 8 * len(common) * len(models)
         return cls(contenders, table, common, weights, family, _metric(spec, models, family), memory, notes)
 
@@ -88,7 +88,8 @@ class ModelComparison:
 
     def run(self, index: int) -> Outcome:
         model = archive.load(self.contenders[index].file)
-        rows = _among(labelled(model.schema, model.family, self.table)[0], self.rows)
+        usable = usable_cells(model.schema, model.family, self.table)
+        rows = Labelled.of(usable.schema, usable.cells, self.rows)
         scored = replace(rows.scored(model.pipeline), weights=self.weights)
         scorer = Scorer(self.family, self.metric, decision=model.decision)
         metrics = measure(scored, scorer, rows.classes)
@@ -133,10 +134,6 @@ class ModelRanking:
         target = comparison.contenders[0].info.target
         notes = comparison.notes + _close_calls(rows)
         return ModelComparisonResult(rows=rows, target=target, n=len(comparison.rows), notes=notes).model_dump()
-
-
-def _among(rows: Labelled, wanted: Ints) -> Labelled:
-    return rows.take(np.isin(rows.rows, wanted))
 
 
 def _losses(scorer: Scorer, scores: Scores, rows: Labelled) -> Floats:

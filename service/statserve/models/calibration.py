@@ -28,6 +28,7 @@ RESIDUALS_KEPT = 20_000
 ENOUGH_RESIDUALS = 5_000  # for a fit that was not cross-validated
 CALIBRATION_FOLDS = 5
 ROWS_PER_COEFFICIENT = 30  # with so many, a linear fit's own residuals are all but as large as fresh ones
+FEWEST_ROWS_FOR_A_FLOOR = 100  # after so many without a negative target, none is expected
 
 SPREAD_FEATURES = 200  # the first so many are tried
 SPREAD_VALUES = 2**18  # rows × features that the spread is learned from
@@ -131,7 +132,8 @@ def _conformal(data: TrainingData, predicted: _Predicted, power: float) -> tuple
     learning = sampled_rows(len(rows), max(SPREAD_VALUES // len(features), FEWEST_SPREAD_ROWS))
     values = data.values[rows[learning], : len(features)]
 
-    conformal = Conformal(errors, variance_power=power)
+    never_negative = power > 0 or bool(len(data) >= FEWEST_ROWS_FOR_A_FLOOR and data.y.min() >= 0)
+    conformal = Conformal(errors, variance_power=power, never_negative=never_negative)
     residuals = errors[learning] / conformal.centre_and_spread(values, predictions[learning])[1]
     learned = learn_location_scale(
         [predictions[learning], *np.ascontiguousarray(values.T)],

@@ -60,7 +60,7 @@ def fit_model(model_id: str, table: Table, spec: FitSpec, test_table: Table | No
     notes = fit.prepared.notes
     test = None
     if rows := fit.prepared.test:
-        scored = rows.scored(fit.pipeline)
+        scored = rows.scored(fit.pipeline, reserved=fit.prepared.memory)
         test = _Test(measure(scored, fit.prepared.scorer, rows.classes), scored)
     if test and spec.test and spec.test.refit:
         tested_classes = fit.prepared.schema.classes

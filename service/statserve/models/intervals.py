@@ -37,7 +37,8 @@ class Conformal:
 
     residuals: Floats
     signed: bool = True  # format 1 kept only their sizes
-    variance_power: float = 0.0  # above 0, the target is never negative
+    variance_power: float = 0.0
+    never_negative: bool = False
     shifts: list[ColumnCurve] = field(default_factory=list)
     factors: list[ColumnCurve] = field(default_factory=list)
 
@@ -59,7 +60,9 @@ class Conformal:
         centre, spread = self.centre_and_spread(values, predictions)
         lower = predictions + np.minimum(centre + low * spread, 0)
         upper = predictions + np.maximum(centre + high * spread, 0)
-        return Bounds(np.maximum(lower, 0) if self.variance_power else lower, upper, "conformal")
+        if self.never_negative:
+            lower = np.maximum(lower, np.minimum(predictions, 0))
+        return Bounds(lower, upper, "conformal")
 
     def check(self, n_features: int) -> None:
         require(self.residuals.ndim == 1 and self.residuals.size, "its residuals are amiss")

@@ -1,120 +1,143 @@
 """Rows that carry the target, and are scored as held-out rows are."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import polars as pl
 
+from statserve.methods.paths import Scores
 from statserve.models.targets import check_target
-from statserve.models.usable_rows import complete_rows, exposures, weighted_rows
-from statserve.numerics.arrays import Floats, Ints, Mask
+from statserve.models.usable_rows import check_exposures, complete_rows, weighted_rows
+from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.glm.families import Family
 from statserve.preprocessing.derived import with_derived
-from statserve.preprocessing.inputs import InputColumns
-from statserve.preprocessing.schema import InputSchema
-from statserve.preprocessing.screening import unseen_notes
-from statserve.runtime.control import reserve
+from statserve.preprocessing.inputs import Cells, InputColumns
+from statserve.preprocessing.schema import UNSEEN, InputSchema
+from statserve.preprocessing.screening import unseen_note
+from statserve.runtime.control import checkpoint, reserve
+from statserve.runtime.threads import blocks
 from statserve.selection.pipeline import Pipeline
 from statserve.selection.scoring import ScoredRows
 from statserve.settings import limits
 from statserve.tables.table import Table, match
+from statserve.tables.types.casting import as_floats
 from statserve.values import Label, Note, listed, quoted
 
 FLOAT_BYTES = 8
-SCORE_COPIES = 2  # the blocks, and the whole that they are joined into
+BLOCK_NUMBERS = 2**21
+BLOCKS_HELD = 4  # a block's values, its design matrix, and its scores before and after the link
 ROW_FIGURES = 12  # numbers that measuring takes for a row
+BYTES_PER_SCORE = 9  # with the mask that finds the likeliest class
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Some `rows` of a table. `classes` are the model's, then any that only these rows have."""
+    """Some `rows` of the columns, with their targets. `classes` are the model's, then any that only these rows have."""
 
+    schema: InputSchema
+    columns: InputColumns
     rows: Ints
-    values: Floats
     y: Floats
     classes: list[Label] | None
-    weights: Floats | None = None
-    exposure: Floats | None = None
+    weights: Floats | None
+    exposure: Floats | None
 
     @classmethod
-    def of(
-        cls,
-        schema: InputSchema,
-        columns: InputColumns,
-        target: pl.Series,
-        weights: Floats | None,
-        exposure: Floats | None,
-    ) -> Self:
-        values = schema.values(columns)
-        y, classes = schema.targets(target)
-        return cls(np.arange(columns.n), values, y, classes, weights, exposure)
+    def of(cls, schema: InputSchema, cells: Cells, rows: Ints) -> Self:
+        """Of rows whose targets, weights and exposures have been checked."""
+        columns = InputColumns.of_cells(cells, schema.inputs, len(cells[schema.target]))
+        y, classes = schema.targets(cells[schema.target].gather(rows))
+        limits().check("max_classes", len(classes or ()), f"classes in {quoted(schema.target)}", "Check that column.")
+        weights = as_floats(cells[schema.weights])[rows] if schema.weights else None
+        exposure = as_floats(cells[schema.exposure])[rows] if schema.exposure else None
+        return cls(schema, columns, rows, y, classes, weights, exposure)
 
-    def take(self, places: Ints | Mask) -> Self:
-        rows = self.rows[places]
-        if len(rows) == len(self.rows):
-            return self
-        return replace(
-            self,
-            rows=rows,
-            values=self.values[places],
-            y=self.y[places],
-            weights=None if self.weights is None else self.weights[places],
-            exposure=None if self.exposure is None else self.exposure[places],
-        )
+    def scored(self, pipeline: Pipeline, reserved: int = 0) -> ScoredRows:
+        """Only the scores are held whole. `reserved` bytes are in use already."""
+        shape = (len(self.rows), 1, len(self.schema.classes or [0]))
+        has_reach = pipeline.path.neighbors is not None
+        reserve(reserved + scoring_memory(self.schema, pipeline, self.columns.n))
+        scores = Scores(np.empty(shape), np.empty(shape) if has_reach else None)
+        for places, values in self._value_blocks():
+            in_block = pipeline.score(values, None if self.exposure is None else self.exposure[places])
+            scores.values[places] = in_block.values
+            if scores.reach is not None:
+                scores.reach[places] = in_block.reach
+        return ScoredRows(scores, self.y, self.weights)
 
-    def without_absent_classes(self, schema: InputSchema) -> Self:
-        """Forget any new class that only other rows had."""
-        if self.classes is None or self.classes == schema.classes:
-            return self
-        kept = np.union1d(np.arange(len(schema.classes or ())), self.y).astype(np.int64)
-        limits().check("max_classes", len(kept), f"classes in {quoted(schema.target)}", "Check that column.")
-        return replace(self, y=kept.searchsorted(self.y).astype(float), classes=[self.classes[k] for k in kept])
-
-    def scored(self, pipeline: Pipeline) -> ScoredRows:
-        return ScoredRows(pipeline.score(self.values, self.exposure), self.y, self.weights)
-
-    def novelty_notes(self, schema: InputSchema) -> list[Note]:
+    def novelty_notes(self) -> list[Note]:
         """On the levels and classes that training did not see."""
-        notes = unseen_notes(schema, self.values)
+        schema = self.schema
+        notes = []
+        if schema.levels:
+            counts = np.sum([(values == UNSEEN).sum(axis=0) for _, values in self._value_blocks()], axis=0).tolist()
+            unseen = zip(schema.features, counts, strict=True)
+            notes = [unseen_note(feature.name, count) for feature, count in unseen if feature.levels and count]
         if new_classes := (self.classes or [])[len(schema.classes or ()) :]:
             message = f"Training did not see the class {listed(new_classes)}, so each such row counts as an error."
             notes.append(Note(code="unseen_classes", message=message))
         return notes
 
+    def _value_blocks(self) -> Iterator[tuple[slice, Floats]]:
+        """Each block's places among the rows, and its values."""
+        for block in blocks(self.columns.n, BLOCK_NUMBERS // _row_numbers(self.schema)):
+            checkpoint()
+            start, stop = self.rows.searchsorted([block.start, block.stop])
+            if start < stop:
+                values = self.schema.values(self.columns.part(block))
+                yield slice(start, stop), values[self.rows[start:stop] - block.start]
 
-def labelled(schema: InputSchema, family: Family, table: Table, reserved: int = 0) -> tuple[Labelled, list[Note]]:
-    """A fresh table's rows, less those with a gap that the model does not accept. `reserved` bytes are in use."""
+
+class UsableCells(NamedTuple):
+    schema: InputSchema
+    cells: Cells
+    rows: Ints
+    notes: list[Note]
+
+
+def usable_cells(schema: InputSchema, family: Family, table: Table, reserved: int = 0) -> UsableCells:
+    """A fresh table, less its rows with a gap that the model does not accept. `reserved` bytes are in use already."""
     n = table.frame.height
-    reserve(reserved + scoring_memory(schema, n))
+    reserve(reserved + _input_memory(schema, n))
     notes = []
     weight_sources = schema.derivations.sources([schema.weights]) if schema.weights else []
     if not all(match(name, table.frame.columns) for name in weight_sources):
         notes.append(Note(code="unweighted", message=f"The rows lack {listed(weight_sources)}, so each counts once."))
         schema = replace(schema, weights=None)
-    cells = schema.cells(table, with_target=True)
-    exposure_names = [schema.exposure] if schema.exposure else []
-    cells = with_derived(cells, schema.derivations, exposure_names, n)
-    averages = schema.unseen == "average"
-    unaccepted = [name for name in schema.inputs if not (averages or schema.accepts_gap(name))]
+    exposure = [schema.exposure] if schema.exposure else []
+    cells = with_derived(schema.cells(table, with_target=True), schema.derivations, exposure, n)
     usable = complete_rows(
         cells,
         n,
-        required=[schema.target, *exposure_names],
-        features=unaccepted,
+        required=[schema.target, *exposure],
+        features=[name for name in schema.inputs if not (schema.unseen == "average" or schema.accepts_gap(name))],
         missing="refuse" if schema.missing == "refuse" else "drop",
     )
-    weights = None
     if schema.weights:
-        weights, usable = weighted_rows(cells[schema.weights], usable)
-    exposure = exposures(cells[schema.exposure], usable.rows) if schema.exposure else None
-    whole = Labelled.of(schema, InputColumns.of_cells(cells, schema.inputs, n), cells[schema.target], weights, exposure)
-    check_target(schema.target, whole.y, usable.rows, family)
-    rows = whole.take(usable.rows).without_absent_classes(schema)
-    return rows, notes + usable.notes + rows.novelty_notes(schema)
+        usable = weighted_rows(cells[schema.weights], usable)
+    if schema.exposure:
+        check_exposures(cells[schema.exposure], usable.rows)
+    check_target(cells[schema.target], usable.rows, family)
+    return UsableCells(schema, cells, usable.rows, notes + usable.notes)
 
 
-def scoring_memory(schema: InputSchema, n: int) -> int:
-    """For n rows' inputs and values, and their scores as the blocks are joined."""
-    numbers = schema.row_size + len(schema.features) + SCORE_COPIES * len(schema.classes or [0])
-    return FLOAT_BYTES * n * (numbers + ROW_FIGURES)
+def labelled(schema: InputSchema, family: Family, table: Table) -> tuple[Labelled, list[Note]]:
+    usable = usable_cells(schema, family, table)
+    rows = Labelled.of(usable.schema, usable.cells, usable.rows)
+    return rows, usable.notes + rows.novelty_notes()
+
+
+def scoring_memory(schema: InputSchema, pipeline: Pipeline, n: int) -> int:
+    arrays = 2 if pipeline.path.neighbors else 1  # the scores, and the neighbours' distances
+    return _input_memory(schema, n) + arrays * BYTES_PER_SCORE * n * len(schema.classes or [0])
+
+
+def _row_numbers(schema: InputSchema) -> int:
+    return schema.row_size + len(schema.classes or ())
+
+
+def _input_memory(schema: InputSchema, n: int) -> int:
+    """For n rows' inputs and figures, and a block on its way to scores."""
+    block = min(BLOCK_NUMBERS, n * _row_numbers(schema))
+    return FLOAT_BYTES * (n * (len(schema.inputs) + ROW_FIGURES) + BLOCKS_HELD * block)

@@ -7,17 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from statserve.methods.base import Method
-from statserve.models import splitting, targets
+from statserve.models import targets
 from statserve.models.input_profile import InputProfile
-from statserve.models.labelled import FLOAT_BYTES, Labelled, labelled
+from statserve.models.labelled import FLOAT_BYTES, Labelled, usable_cells
 from statserve.models.roles import Roles
 from statserve.models.specs import TrainingSpec
-from statserve.models.usable_rows import complete_rows, exposures, weighted_rows
-from statserve.numerics.arrays import Ints, Mask
+from statserve.models.splitting import part_rows, without_training_rows
+from statserve.models.usable_rows import UsableRows, check_exposures, complete_rows, weighted_rows
+from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.glm.families import Family
-from statserve.preprocessing.derived import evaluated, operand, with_derived
+from statserve.preprocessing.derived import with_derived
 from statserve.preprocessing.formula import Formula
-from statserve.preprocessing.inputs import Cells, InputColumns
+from statserve.preprocessing.inputs import Cells
 from statserve.preprocessing.schema import UNSEEN, InputSchema
 from statserve.preprocessing.schema_learning import learn_schema
 from statserve.preprocessing.steps.planning import design_shape
@@ -25,7 +26,6 @@ from statserve.preprocessing.training import TrainingData
 from statserve.runtime.control import reserve
 from statserve.runtime.threads import CORES
 from statserve.selection.scoring import Scorer
-from statserve.selection.specs import CrossValidation
 from statserve.settings import limits
 from statserve.tables.table import Table
 from statserve.values import Note, listed
@@ -60,80 +60,67 @@ def prepare(
     """Levels and classes are learned on the training rows alone. Memory is reserved before the matrix is made."""
     specs = [candidate.spec for candidate in candidates]
     methods = [candidate.method for candidate in candidates]
-    spec = next((each for each in specs if each.transform), specs[0])
+    spec = next((each for each in specs if each.transform), specs[0])  # they agree in all else that is read here
     n = table.frame.height
     roles = Roles.of(table, specs, [method.encoding.raw for method in methods])
     cells = with_derived({each.name: each for each in table.frame.get_columns()}, roles.derivations, roles.used, n)
     classify = targets.is_classification(spec, cells[roles.target], methods)
 
-    usable = complete_rows(cells, n, required=roles.required, features=roles.feature_columns, missing=spec.missing)
-    weights = None
-    if roles.weights:
-        weights, usable = weighted_rows(cells[roles.weights], usable)
-    exposure = exposures(cells[roles.exposure], usable.rows) if roles.exposure else None
-
-    is_split = spec.test is not None or spec.cv is not None or any(map(_is_validated, methods))
-    compared = roles.derivations.sources([roles.target, *roles.feature_columns])
-    grouping = splitting.group_rows(
-        table.frame,
-        usable.rows,
-        spec.cv or CrossValidation(),
-        cells[roles.grouping] if roles.grouping else None,
-        [cells[name] for name in compared] if is_split else [],
+    usable = _usable_rows(spec, roles, cells)
+    test_spec = spec.test if hold_out and test_table is None else None
+    seeks_copies = spec.test is not None or spec.cv is not None or any(map(_is_validated, methods))
+    parts = part_rows(
+        table, roles, cells, usable.rows, spec.cv, test_spec, classify=classify, seeks_copies=seeks_copies
     )
-    held = np.zeros(len(usable.rows), dtype=bool)
-    if hold_out and test_table is None:
-        held = _held_out(spec, roles, cells, usable.rows, grouping, classify=classify)
-    rows = usable.rows[~held]
 
-    schema = _schema(spec, roles, table, cells, rows, methods, classify=classify)
+    schema = _schema(spec, roles, table, cells, parts.training, methods, classify=classify)
     family = targets.family_of(spec, schema, methods)
-    incomplete = _incomplete(schema, cells, rows)
+    targets.check_target(cells[roles.target], usable.rows, family, takes_log=spec.transform == "log")
+    incomplete = _incomplete(schema, cells, parts.training)
     formulas = [Formula(schema.features, products, frozenset(incomplete)) for products in roles.formulas]
     memory = max(memory_needed(method, formula, n, family) for method, formula in zip(methods, formulas, strict=True))
     reserve(memory)
 
-    columns = InputColumns.of_cells(cells, schema.inputs, n)
-    # Rows that were left out for their gaps count here, or the gaps in later rows would look new.
-    inputs = InputProfile.of(columns, np.delete(np.arange(n), usable.rows[held]) if held.any() else None)
-    whole = Labelled.of(schema, columns, cells[schema.target], weights, exposure)
-    del columns
-    targets.check_target(roles.target, whole.y, usable.rows, family, takes_log=spec.transform == "log")
+    kept = Labelled.of(schema, cells, parts.training)
+    values = schema.values(kept.columns)
     if spec.missing == "auto" and len(usable.rows) < n:
-        schema = _accepting_levels_left_out(schema, cells, whole, usable.rows)
-    kept = whole.take(rows)
+        schema = _accepting_levels_left_out(schema, cells, values, usable.rows)
     train = TrainingData(
         formulas[0],
-        kept.values,
+        values if len(parts.training) == n else values[parts.training],
         kept.y,
         family,
         weights=kept.weights,
         exposure=kept.exposure,
-        groups=None if grouping.groups is None else grouping.groups[~held],
-        clusters=None if grouping.clusters is None else grouping.clusters[~held],
+        groups=parts.groups,
+        clusters=parts.clusters,
     )
-    notes = roles.notes + usable.notes + _imputed(incomplete) + grouping.notes
+    notes = roles.notes + usable.notes + _imputed(incomplete) + parts.notes
     notes += targets.target_notes(schema, train.y, family)
 
     test = None
-    if held.any():
-        test = whole.take(usable.rows[held]).without_absent_classes(schema)
-        notes += _of_test_rows(test.novelty_notes(schema))
+    if len(parts.test):
+        test_cells = {name: cells[name].gather(parts.test) for name in roles.derivations.behind(roles.used)}
+        test = Labelled.of(schema, test_cells, np.arange(len(parts.test)))
     elif hold_out and test_table is not None:
-        if spec.test and spec.test.dataset == spec.dataset:
-            raise splitting.training_rows_in_test("test.dataset is the training dataset.")
-        test, test_notes = labelled(schema, family, test_table, reserved=memory)
-        test_cells = schema.cells(test_table, with_target=True)
-        is_fresh, copy_notes = splitting.fresh_rows(
-            [cells[name] for name in compared], rows, [test_cells[name] for name in compared], test.rows
-        )
-        test = test.take(is_fresh)
-        notes += _of_test_rows(test_notes) + copy_notes
-    training = [
-        replace(train, formula=formula, transform=each.transform) for each, formula in zip(specs, formulas, strict=True)
-    ]
-    scorer = Scorer.of(family, spec.cv, targets.decision_rule(spec, schema))
-    return Prepared(schema, training, rows, test, inputs, scorer, memory, notes)
+        fresh = usable_cells(schema, family, test_table, reserved=memory)
+        fresh_rows, copy_notes = without_training_rows(spec, roles, cells, parts.training, fresh.cells, fresh.rows)
+        test = Labelled.of(fresh.schema, fresh.cells, fresh_rows)
+        notes += _of_test_rows(fresh.notes) + copy_notes
+    return Prepared(
+        schema=schema,
+        training=[
+            replace(train, formula=formula, transform=each.transform)
+            for each, formula in zip(specs, formulas, strict=True)
+        ],
+        rows=parts.training,
+        test=test,
+        # Rows that were left out for their gaps count here, or the gaps in later rows would look new.
+        inputs=InputProfile.of(kept.columns, np.delete(np.arange(n), parts.test) if len(parts.test) else None),
+        scorer=Scorer.of(family, spec.cv, targets.decision_rule(spec, schema)),
+        memory=memory,
+        notes=notes + (_of_test_rows(test.novelty_notes()) if test else []),
+    )
 
 
 def memory_needed(method: Method, formula: Formula, n: int, family: Family) -> int:
@@ -153,18 +140,14 @@ def _is_validated(method: Method) -> bool:
     return method.is_automatic or not method.is_fixed
 
 
-def _held_out(
-    spec: TrainingSpec, roles: Roles, cells: Cells, rows: Ints, grouping: splitting.Grouping, *, classify: bool
-) -> Mask:
-    if spec.test is None:
-        return np.zeros(len(rows), dtype=bool)
-    target = cells[roles.target]
-    where = None
-    if spec.test.where is not None:
-        where = evaluated(spec.test.where, {name: operand(cells[name]) for name in roles.where}, len(target))[rows]
-    classes = target.gather(rows) if classify else None
-    latest = spec.cv is not None and spec.cv.ordered
-    return splitting.held_out_rows(spec.test, grouping, len(rows), where=where, classes=classes, latest=latest)
+def _usable_rows(spec: TrainingSpec, roles: Roles, cells: Cells) -> UsableRows:
+    n = len(cells[roles.target])
+    usable = complete_rows(cells, n, required=roles.required, features=roles.feature_columns, missing=spec.missing)
+    if roles.weights:
+        usable = weighted_rows(cells[roles.weights], usable)
+    if roles.exposure:
+        check_exposures(cells[roles.exposure], usable.rows)
+    return usable
 
 
 def _schema(
@@ -198,12 +181,12 @@ def _schema(
     return targets.with_positive_last(schema, spec)
 
 
-def _accepting_levels_left_out(schema: InputSchema, cells: Cells, whole: Labelled, usable: Ints) -> InputSchema:
+def _accepting_levels_left_out(schema: InputSchema, cells: Cells, values: Floats, usable: Ints) -> InputSchema:
     """A model should predict the rows that it left out, so a category in which they have new levels accepts those."""
-    left_out = np.delete(whole.rows, usable)
+    left_out = np.delete(np.arange(len(values)), usable)
     features = []
     for j, feature in enumerate(schema.features):
-        unseen = left_out[whole.values[left_out, j] == UNSEEN] if feature.levels else left_out[:0]
+        unseen = left_out[values[left_out, j] == UNSEEN] if feature.levels else left_out[:0]
         has_new_level = len(unseen) and cells[feature.source].gather(unseen).count()
         features.append(replace(feature, accepts_new_levels=True) if has_new_level else feature)
     return replace(schema, features=features)

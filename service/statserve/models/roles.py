@@ -91,6 +91,11 @@ class Roles:
         return [name for name in (self.target, *self.where, self.grouping, self.exposure) if name is not None]
 
     @property
+    def compared(self) -> list[str]:
+        """The table's columns in which copies of a row are alike."""
+        return self.derivations.sources([self.target, *self.feature_columns])
+
+    @property
     def used(self) -> list[str]:
         return [*self.feature_columns, *self.required, *([self.weights] if self.weights else [])]
 

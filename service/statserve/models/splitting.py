@@ -1,95 +1,118 @@
 """Parting a table's rows into training and test rows, so that the test error is what fresh rows will show."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import Floats, Ints, Mask
+from statserve.models.roles import Roles
+from statserve.models.specs import TrainingSpec
+from statserve.numerics.arrays import Ints, Mask
+from statserve.preprocessing.derived import evaluated, operand
+from statserve.preprocessing.inputs import Cells
 from statserve.selection.copies import find_originals
 from statserve.selection.folds import Units
 from statserve.selection.holdout import hold_out
 from statserve.selection.periods import periods_of_column, periods_of_rows, ranks
 from statserve.selection.specs import CrossValidation, Holdout
+from statserve.tables.table import Table
 from statserve.values import Note, counted, quoted
 
 MOST_SHARED = 0.01  # of a test dataset's rows; fewer copies of training rows are taken for repeats, and left out
 
 
-@dataclass(frozen=True)
-class Grouping:
-    """What must not be parted. Each array has an entry for each usable row."""
+class Parts(NamedTuple):
+    """Rows of the table, and the training rows' groups and clusters, as `TrainingData` has them."""
 
-    groups: Ints | None  # by `cv.column`, by time, and by copy
-    clusters: Ints | None  # by `cv.column` alone
-    originals: Ints | None  # the place of the row that each is a copy of
+    training: Ints
+    test: Ints
+    groups: Ints | None
+    clusters: Ints | None
     notes: list[Note]
 
 
-def group_rows(
-    frame: pl.DataFrame, rows: Ints, cv: CrossValidation, column: pl.Series | None, compared: Sequence[pl.Series]
-) -> Grouping:
-    """`column` is `cv.column`'s, and copies are alike in all the `compared` columns."""
+def part_rows(
+    table: Table,
+    roles: Roles,
+    cells: Cells,
+    usable: Ints,
+    cv: CrossValidation | None,
+    test: Holdout | None,
+    *,
+    classify: bool,
+    seeks_copies: bool,
+) -> Parts:
+    """Groups, periods and copies are never parted."""
+    ordered = cv is not None and cv.ordered
     groups = None
     notes: list[Note] = []
-    if column is not None:
-        groups = (periods_of_column if cv.ordered else ranks)(column.gather(rows))
-    elif cv.ordered:
-        periods, notes = periods_of_rows(frame)
-        groups = periods[rows]
-    clusters = None if column is None else groups
-    originals = find_originals(compared, rows) if compared else None
+    if roles.grouping is not None:
+        groups = (periods_of_column if ordered else ranks)(cells[roles.grouping].gather(usable))
+    elif ordered:
+        periods, notes = periods_of_rows(table.frame)
+        groups = periods[usable]
+    clusters = None if roles.grouping is None else groups
+    originals = find_originals([cells[name] for name in roles.compared], usable) if seeks_copies else None
     if originals is not None:
         groups = originals if groups is None else groups[originals]
-        copies = int(np.count_nonzero(originals != np.arange(len(rows))))
-        message = (
-            f"{counted(copies, 'row')} of {len(rows):,} repeat an earlier one too exactly for chance. Each stays with"
-            " its original in every split, so that no error is measured on a row that the fit has seen."
-        )
-        notes.append(Note(code="copied_rows", message=message))
-    return Grouping(groups, clusters, originals, notes)
+        notes.append(_copies_note(originals))
+    if test is None:
+        return Parts(usable, usable[:0], groups, clusters, notes)
 
-
-def held_out_rows(
-    test: Holdout, grouping: Grouping, n: int, *, where: Floats | None, classes: pl.Series | None, latest: bool
-) -> Mask:
-    """Among the n usable rows, for which `where` has the condition's values and `classes` the target."""
-    if where is not None:
-        held: Mask = where != 0
-        held = held if grouping.originals is None else held[grouping.originals]
+    target = cells[roles.target]
+    if test.where is not None:
+        held = evaluated(test.where, {name: operand(cells[name]) for name in roles.where}, len(target))[usable] != 0
+        held = held if originals is None else held[originals]
     else:
-        strata = None if classes is None else ranks(classes).astype(float)
-        held = hold_out(Units.of(n, grouping.groups), test.fraction or 0, test.seed, strata, latest=latest)
-    if not 0 < held.sum() < n:
-        which = "test.fraction" if test.where is None else f"test.where, {quoted(test.where)},"
-        part = "training" if held.any() else "test"
-        whole = "" if grouping.groups is None else ", as groups and copies stay whole"
-        raise InvalidInput("empty_part", f"{which} leaves no {part} rows among {counted(n, 'row')}{whole}. Change it.")
-    return held
+        classes = ranks(target.gather(usable)).astype(float) if classify else None
+        held = hold_out(Units.of(len(usable), groups), test.fraction or 0, test.seed, classes, latest=ordered)
+    if held.all() or not held.any():
+        raise _empty_part(test, held, grouped=groups is not None)
+    return Parts(usable[~held], usable[held], _kept(groups, held), _kept(clusters, held), notes)
 
 
-def fresh_rows(
-    training: Sequence[pl.Series], training_rows: Ints, test: Sequence[pl.Series], test_rows: Ints
-) -> tuple[Mask, list[Note]]:
-    """Which of a test dataset's rows are not copies of training rows, in these columns. Too many copies are refused."""
-    stacked = [_stacked(above, below) for above, below in zip(training, test, strict=True)]
+def without_training_rows(
+    spec: TrainingSpec, roles: Roles, cells: Cells, training_rows: Ints, test_cells: Cells, test_rows: Ints
+) -> tuple[Ints, list[Note]]:
+    """A test dataset's rows, less a few that are copies of training rows. More than a few are refused."""
+    if spec.test and spec.test.dataset == spec.dataset:
+        raise _training_rows_in_test("test.dataset is the training dataset.")
+    stacked = [_stacked(cells[name], test_cells[name]) for name in roles.compared]
+    originals = find_originals(stacked, np.concatenate([training_rows, len(cells[roles.target]) + test_rows]))
     n = len(training_rows)
-    originals = find_originals(stacked, np.concatenate([training_rows, len(training[0]) + test_rows]))
-    is_fresh = np.ones(len(test_rows), dtype=bool) if originals is None else originals[n:] >= n
-    if originals is None or is_fresh.all():
-        return is_fresh, []
-    first = int(is_fresh.argmin())
-    copies = len(test_rows) - int(is_fresh.sum())
-    example = f"its row {test_rows[first] + 1:,} is row {training_rows[originals[n + first]] + 1:,} there"
-    finding = f"test.dataset has {counted(copies, 'row')} of the training dataset: {example}."
-    if copies >= MOST_SHARED * len(test_rows):
-        raise training_rows_in_test(finding)
-    return is_fresh, [Note(code="copied_rows", message=f"{finding} Such rows were not scored.")]
+    if originals is None or not (copies := np.flatnonzero(originals[n:] < n)).size:
+        return test_rows, []
+    example = f"its row {test_rows[copies[0]] + 1:,} is row {training_rows[originals[n + copies[0]]] + 1:,} there"
+    finding = f"test.dataset has {counted(len(copies), 'row')} of the training dataset: {example}."
+    if len(copies) >= MOST_SHARED * len(test_rows):
+        raise _training_rows_in_test(finding)
+    return np.delete(test_rows, copies), [Note(code="copied_rows", message=f"{finding} Such rows were not scored.")]
 
 
-def training_rows_in_test(finding: str) -> InvalidInput:
+def _copies_note(originals: Ints) -> Note:
+    copies = int(np.count_nonzero(originals != np.arange(len(originals))))
+    message = (
+        f"The table has {counted(copies, 'repeated row')} that chance cannot explain. Each stays with its original in"
+        " every split, so that no error is measured on a row that the fit has seen."
+    )
+    return Note(code="copied_rows", message=message)
+
+
+def _kept(labels: Ints | None, held: Mask) -> Ints | None:
+    return None if labels is None else labels[~held]
+
+
+def _empty_part(test: Holdout, held: Mask, *, grouped: bool) -> InvalidInput:
+    which = "test.fraction" if test.where is None else f"test.where, {quoted(test.where)},"
+    part = "training" if held.any() else "test"
+    reason = ", as groups and copies stay whole" if grouped else ""
+    return InvalidInput(
+        "empty_part", f"{which} leaves no {part} rows among {counted(len(held), 'row')}{reason}. Change it."
+    )
+
+
+def _training_rows_in_test(finding: str) -> InvalidInput:
     remedy = "The test error would be too good. Give test rows that took no part in training, or use test.fraction."
     return InvalidInput("training_rows_in_test", f"{finding} {remedy}")
 

@@ -12,10 +12,11 @@ from statserve.methods.base import Method
 from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.glm.families import GAMMA_POWER, POISSON_POWER, Family, Tweedie, default_family
-from statserve.preprocessing.schema import InputSchema
+from statserve.preprocessing.schema import InputSchema, check_range
 from statserve.preprocessing.specs import DEFAULT_POWER
 from statserve.selection.decisions import DecisionRule, cost_matrix, with_positive
 from statserve.tables.table import type_of
+from statserve.tables.types.casting import as_floats
 from statserve.values import Note, counted, quoted
 
 
@@ -56,8 +57,13 @@ def decision_rule(spec: TrainingSpec, schema: InputSchema) -> DecisionRule:
     return DecisionRule(costs, spec.threshold)
 
 
-def check_target(name: str, y: Floats, rows: Ints, family: Family, *, takes_log: bool = False) -> None:
+def check_target(cells: pl.Series, rows: Ints, family: Family, *, takes_log: bool = False) -> None:
     """Refuse a target, among these rows of the table, that is outside the family's range or has no log."""
+    if family.has_classes:
+        return
+    name = cells.name
+    y = as_floats(cells)
+    check_range(y[:, np.newaxis], [name])
     if isinstance(family, Tweedie):
         allowed = "above 0" if family.power == GAMMA_POWER else "of 0 or more"
         require_rows(name, y, rows, family.admits(y[rows]), f"The family {family.name} needs a target {allowed}.")

@@ -48,8 +48,8 @@ def complete_rows(
     return UsableRows(np.flatnonzero(usable), [Note(code="dropped_rows", message=message)])
 
 
-def weighted_rows(cells: pl.Series, usable: UsableRows) -> tuple[Floats, UsableRows]:
-    """The weights of all the table's rows, and the usable rows less those of weight 0."""
+def weighted_rows(cells: pl.Series, usable: UsableRows) -> UsableRows:
+    """The usable rows, less those of weight 0."""
     weights = _numbers(cells, "weights")
     rows = usable.rows
     is_sound = (weights[rows] >= 0) & (weights[rows] <= LARGEST**0.5)
@@ -59,15 +59,13 @@ def weighted_rows(cells: pl.Series, usable: UsableRows) -> tuple[Floats, UsableR
         raise InvalidInput("no_rows", f"Every row has weight 0 in {quoted(cells.name)}. Some must have more.")
     message = f"Left out {counted(len(rows) - int(counts.sum()), 'row')} of weight 0."
     notes = [] if counts.all() else [Note(code="zero_weights", message=message)]
-    return weights, UsableRows(rows[counts], usable.notes + notes)
+    return UsableRows(rows[counts], usable.notes + notes)
 
 
-def exposures(cells: pl.Series, rows: Ints) -> Floats:
-    """Of all the table's rows; only these are checked."""
+def check_exposures(cells: pl.Series, rows: Ints) -> None:
     exposure = _numbers(cells, "exposure")
     is_sound = (exposure[rows] > 0) & (exposure[rows] <= LARGEST**0.5)
     require_rows(cells.name, exposure, rows, is_sound, "An exposure must be above 0; a weight of 0 leaves a row out.")
-    return exposure
 
 
 def _has_all(cells: Cells, names: Sequence[str], n: int) -> Mask:

@@ -157,12 +157,6 @@ _MESSAGES: dict[Code, str] = {
 }
 
 
-def unseen_notes(schema: InputSchema, values: Floats) -> list[Note]:
-    """For rows that are scored against their target, where a new level always takes the average."""
-    categories = [(j, feature.name) for j, feature in enumerate(schema.features) if feature.levels]
-    return [unseen_note(name, n) for j, name in categories if (n := int(np.count_nonzero(values[:, j] == UNSEEN)))]
-
-
 def unseen_note(name: str, rows: int) -> Note:
     message = f"In {counted(rows, 'row')}, {quoted(name)} had a level that training did not see, and took the average."
     return Note(code="unseen_levels", message=message)

@@ -49,6 +49,7 @@ class ConformalRecord(Record, of=Conformal):
     residuals: Array
     signed: bool
     variance_power: float
+    never_negative: bool
     shifts: list[ColumnCurveRecord]
     factors: list[ColumnCurveRecord]
 
