@@ -20,6 +20,7 @@ from statserve.preprocessing.design import Design
 from statserve.values import Note, listed
 
 NEVER = -1e300  # the score of a class that the training rows lack
+SHARE_ROUNDING = 1e-12
 DRIFT_SHARE = 1e-3  # of the fastest coefficient's drift, from which another is said to drift too
 
 
@@ -45,6 +46,11 @@ class Loss(ABC):
     @property
     def has_unique_minimum(self) -> bool:
         Z = self.Z
+        # The indicators of all of a category's levels add up to the intercept, which needs no decomposition to see.
+        for span in Z.data.X.categories.spans:
+            is_whole = span.stop - span.start > 1 and Z.centre[span].sum() > 1 - SHARE_ROUNDING
+            if is_whole and Z.data.margins.varies[span].any():
+                return False
         return Z.q <= self.train.n - Z.intercept and not len(Z.qr.redundant)
 
     @abstractmethod

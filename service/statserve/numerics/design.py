@@ -165,6 +165,15 @@ def _rows_of(array: NDArray[Any], rows: Rows) -> NDArray[Any]:
 def _add_levels(codes: CodeMatrix, B: Matrix, out: OutMatrix) -> bool:
     """Add to each row of `out` the rows of B that its codes name. Returns whether any level was unseen."""
     any_unseen = False
+    if B.shape[1] == 1:  # the usual case, in which a row's sum can stay in a register
+        for i in range(len(codes)):
+            total = 0.0
+            for j in range(codes.shape[1]):
+                code = codes[i, j]
+                any_unseen |= code == UNSEEN
+                total += B[np.uint32(code), 0] if code >= 0 else 0.0
+            out[i, 0] += total
+        return any_unseen
     for i in range(len(codes)):
         for j in range(codes.shape[1]):
             code = codes[i, j]
@@ -181,12 +190,12 @@ def _add_sums(codes: CodeMatrix, weights: Vector, values: Matrix, sums: OutMatri
     for i in range(len(codes)):
         weight = weights[i]
         for j in range(n_categories):
-            code = codes[i, j]
-            if code < 0:
+            if codes[i, j] < 0:
                 continue
+            code = np.uint32(codes[i, j])  # an unsigned index spares a test for a negative one
             sums[code, 0] += weight
             for column in range(values.shape[1]):
                 sums[code, 1 + column] += weight * values[i, column]
             for other in range(n_categories if len(pairs) else 0):
                 if other != j and codes[i, other] >= 0:
-                    pairs[code, codes[i, other]] += weight
+                    pairs[code, np.uint32(codes[i, other])] += weight

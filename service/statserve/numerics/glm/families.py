@@ -101,13 +101,18 @@ class Tweedie(Family):
         return {POISSON_POWER: "poisson", GAMMA_POWER: "gamma"}.get(self.power, "tweedie")
 
     def deviance(self, y: Floats, mean: Floats) -> Floats:
-        """2∫(y − t)/t^power dt from the mean to y, by Box-Cox transforms, which keep digits at any power."""
+        """2∫(y − t)/t^power dt, from the mean to y. What depends on y alone is found once for a whole path."""
         mean = np.maximum(mean, LEAST_MEAN)
-        ratio = y / mean
+        power = self.power
         with np.errstate(invalid="ignore", over="ignore"):
-            first = np.where(ratio > 0, ratio * special.boxcox(ratio, 1 - self.power), 0)
-            second = special.boxcox(ratio, 2 - self.power)
-            return np.asarray(2 * mean ** (2 - self.power) * np.maximum(first - second, 0))
+            if power == POISSON_POWER:
+                half = mean - y * np.log(mean) + (special.xlogy(y, y) - y)
+            elif power == GAMMA_POWER:
+                half = y / mean + np.log(mean) - (np.log(y) + 1)
+            else:
+                half = mean ** (1 - power) * (mean / (2 - power) + y / (power - 1))
+                half -= y ** (2 - power) / ((power - 1) * (2 - power))
+            return np.asarray(2 * np.maximum(half, 0))
 
     def admits(self, y: Floats) -> Mask:
         in_range = y > 0 if self.power == GAMMA_POWER else y >= 0

@@ -301,7 +301,7 @@ def descend(state: State, c: Vector, l1: float, l2: float, tolerance: Vector) ->
             k = 0
             for coefficient in state.beta:
                 k += coefficient != 0
-            if counters[SWEEPS] >= k // COLUMNS_A_SWEEP + (l2 > 0):
+            if counters[SWEEPS] >= k // COLUMNS_A_SWEEP + (len(c) > LAPACK_COLUMNS):
                 break
             counters[SWEEPS] += 1
             if _sweep(state, c, l1, l2, tolerance):

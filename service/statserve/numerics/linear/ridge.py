@@ -36,7 +36,7 @@ def avoids_svd(Z: Decomposed) -> bool:
 
 
 def _by_conjugate_gradients(Z: Decomposed, penalties: Floats) -> Floats | None:
-    """Solve (ZᵀWZ + λ)β = ZᵀWy by passes over the rows. None if the columns are too correlated for that."""
+    """Solve (ZᵀWZ + λ)β = ZᵀWy by passes over the rows, with its diagonal as preconditioner; None if too slow."""
     data = Z.data
     factored = Z.factored()
     numbers = factored.matrix.numbers
@@ -57,17 +57,19 @@ def _by_conjugate_gradients(Z: Decomposed, penalties: Floats) -> Floats | None:
     B = np.zeros((len(penalties), Z.q))
     for beta, penalty in zip(B, penalties, strict=True):
         residual = Zty.copy()
-        direction = residual.copy()
+        diagonal = norms**2 + penalty
+        direction = residual / diagonal
         for _ in range(MOST_ITERATIONS):
             checkpoint()
             if (np.abs(residual) <= tolerance).all():
                 break
             curved = correlations(factored @ direction) + penalty * direction
-            squares = residual @ residual
+            squares = residual @ (residual / diagonal)
             length = squares / (direction @ curved)
             beta += length * direction
             residual -= length * curved
-            direction = residual + (residual @ residual) / squares * direction
+            scaled = residual / diagonal
+            direction = scaled + (residual @ scaled) / squares * direction
         else:
             return None
     return B
