@@ -12,7 +12,7 @@ Upload a table, fit a model, predict, and see how wrong it will be. Open a call,
 
 1. **Upload** a file with `POST /v1/datasets`, or use `example-regression` or `example-classes`.
 2. **Fit** with `POST /v1/models`: put the dataset's `id` and your target into an example.
-   Unsure of the method? `POST /v1/comparisons` ranks several.
+   Leave `method` out and the service chooses it, or rank several with `POST /v1/comparisons`.
 3. **Predict** with `POST /v1/models/{ref}/predict`, giving the model's `id`. For a spreadsheet, set the reply's
    **Media type** to `text/csv`.
 4. **Look**: add a reply's `links.report` to this server's address. Here is
@@ -22,7 +22,7 @@ Every reply's `notes` say what was decided on your behalf.
 """
 TAGS = {
     "Datasets": "Tables, read as they were saved.",
-    "Models": "Least squares, ridge, lasso, subsets, logistic regression and KNN, tuned by cross-validation.",
+    "Models": "Additive models, linear and generalised linear ones, and KNN, tuned by cross-validation.",
     "Predictions": "For rows as JSON, as a file, or in a stored dataset.",
     "Production": "Why a model answers as it does, whether its inputs have drifted, and what it takes.",
     "Simulations": "Bias, variance, the Bayes error and the curse of dimension. Eight studies are among the examples.",

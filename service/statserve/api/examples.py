@@ -68,6 +68,8 @@ SAMPLES: Examples = {
     ),
 }
 FITS: Examples = {
+    "automatic": _on_data("Let the service choose the method", REGRESSION),
+    "additive": _on_data("A curve for each feature", REGRESSION | {"method": {"kind": "additive"}} | _HELD_OUT),
     "ols": _on_data("Least squares, with a test error", REGRESSION | {"method": _OLS} | _HELD_OUT),
     "lasso": _on_data("Lasso, tuned by cross-validation", REGRESSION | {"method": {"kind": "lasso"}} | _HELD_OUT),
     "ridge": _on_data(
@@ -83,6 +85,17 @@ FITS: Examples = {
         "Best subset, with a derived column",
         REGRESSION | {"method": {"kind": "subset"}, "derived": {"x3sq": "x3^2"}},
         "In `derived`, name your own columns.",
+    ),
+    "counts": _on_data(
+        "Counts, by Poisson regression",
+        REGRESSION
+        | {
+            "target": "count",
+            "derived": {"count": "floor(exp(y / 3))"},
+            "family": "poisson",
+            "method": {"kind": "glm"},
+        },
+        "If your table has its counts, leave out `derived`. Add `exposure` for a column of time at risk.",
     ),
     "knn": _on_data("KNN for classes, choosing k", CLASSES | {"method": {"kind": "knn"}} | _HELD_OUT),
     "logistic": _on_data(
@@ -100,7 +113,7 @@ COMPARISONS: Examples = {
     "regression": _on_data(
         "Five regressions",
         REGRESSION
-        | {"methods": [_OLS, _OLS | {"degree": 2}, {"kind": "ridge"}, {"kind": "lasso", "degree": 2}, {"kind": "knn"}]},
+        | {"methods": [_OLS, {"kind": "ridge"}, {"kind": "lasso", "degree": 2}, {"kind": "knn"}, {"kind": "additive"}]},
     ),
     "classes": _on_data("Three classifiers", CLASSES | {"methods": [_OLS, {"kind": "logistic"}, {"kind": "knn"}]}),
     "models": _example(

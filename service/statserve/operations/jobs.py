@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-import orjson
 from pydantic import TypeAdapter
 
-from statserve.errors import Conflict, NotFound
 from statserve.insights.challenging import ModelComparison
 from statserve.insights.comparison_specs import AnyComparisonSpec, ModelComparisonSpec
 from statserve.jobs.batches import Pool, Work
@@ -49,17 +46,6 @@ def submit_fit(service: Service, spec: FitSpec) -> Job:
     if spec.alias is not None:
         check_name(spec.alias)
     return _submit(service, "fit", spec, datasets_of(spec), lambda: _check_fit(service, spec))
-
-
-def result_of(service: Service, job_id: str) -> dict[str, Any]:
-    """Of a simulation or comparison that has succeeded."""
-    job = service.jobs.get(job_id)
-    if job.kind == "fit":
-        raise NotFound("no_rows", f"{job_id} is a fit, whose result is a model. Follow the links of that result.")
-    if job.status != "succeeded":
-        raise Conflict("no_result", f"{job_id} has no result: its status is {job.status}.")
-    result: dict[str, Any] = orjson.loads(service.jobs.result(job_id))
-    return result
 
 
 def _submit(service: Service, kind: JobKind, spec: Spec, datasets: list[str], vet: Callable[[], Work | None]) -> Job:
