@@ -25,7 +25,7 @@ LEAST_NOVELTY = 0.01
 FEWEST_EXPECTED = 5  # rows in a cell of a χ² test
 NEW_LEVELS_NAMED = 10
 SINGLE_PRECISION = 1e-7  # a value that has passed through a 32-bit float is still the same value
-KUIPER_TERMS = 20
+KUIPER_TERMS = 10
 KUIPER_CERTAIN = 0.4  # below this the p-value is 1, and the series converges slowly
 
 
@@ -63,22 +63,24 @@ def column_changes(profile: InputProfile, columns: InputColumns, shifts: dict[st
     of_categories = [_level_changes(levels[name], counts[name]) for name in counts]
     changes = Changes(*np.hstack([of_numbers, *of_categories]))
     names = [*(name for name in columns.types if name not in counts), *counts]
-    drifted = changes.drifted(len(names))
-    p_values = np.minimum(len(changes.p_values) * changes.p_values.min(axis=0), 1)
+    drifted = changes.drifted(len(names)).tolist()
+    p_values = np.minimum(len(changes.p_values) * changes.p_values.min(axis=0), 1).tolist()
+    figures = np.array([changes.distance, changes.gaps_before, changes.gaps_now, changes.novelty]).T.tolist()
 
     rows = {}
     for j, name in enumerate(names):
+        distance, gaps_before, gaps_now, novelty = figures[j]
         is_category = name in counts
         rows[name] = ColumnDrift(
             column=name,
-            drifted=bool(drifted[j]),
-            distance=defined(changes.distance[j]),
+            drifted=drifted[j],
+            distance=defined(distance),
             p_value=p_values[j],
-            gaps_before=changes.gaps_before[j],
-            gaps_now=changes.gaps_now[j],
-            new_level_share=changes.novelty[j] if is_category else None,
+            gaps_before=gaps_before,
+            gaps_now=gaps_now,
+            new_level_share=novelty if is_category else None,
             new_levels=_new_levels(levels[name], counts[name]) if is_category else None,
-            outside_range_share=None if is_category else changes.novelty[j],
+            outside_range_share=None if is_category else novelty,
             prediction_shift=defined(shifts.get(name, np.nan)),
         )
     return [rows[name] for name in columns.types]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from statserve.insights.attribution import Attribution, attribution_of, output_of, profile_of
 from statserve.insights.changes import column_changes
@@ -16,6 +17,9 @@ from statserve.runtime.control import reserve
 from statserve.values import Note, counted, defined
 
 FEW_ROWS = 50
+QUICK_INPUTS = 50
+QUICK_VALUES = 50_000
+QUICK_LEVELS = 1_000
 COPIES = 6  # of the sampled rows' contributions, on the way to the shifts
 
 
@@ -52,6 +56,15 @@ def drift(model: Model, columns: InputColumns, label: str | None = None) -> Drif
     )
 
 
+def is_quick(model: Model, columns: InputColumns) -> bool:
+    """Whether it takes a millisecond or two. Partial dependence does not, when it is first worked out."""
+    profile = profile_of(model)
+    n_levels = sum(len(levels.counts) for levels in profile.inputs.categories)
+    n_values = columns.numbers.size * len(profile.mean_scores)
+    is_small = len(columns.types) <= QUICK_INPUTS and n_values <= QUICK_VALUES and n_levels <= QUICK_LEVELS
+    return is_small and profile.background is None
+
+
 @np.errstate(all="ignore")  # a broken feed may hold anything
 def _predictions(model: Model, columns: InputColumns) -> _Predictions:
     """An input's shift is the mean prediction, less what it would be if the input's contributions averaged 0 again."""
@@ -68,7 +81,8 @@ def _predictions(model: Model, columns: InputColumns) -> _Predictions:
     weights = exposures / sample.n
 
     contributions = attribution.contributions(values)
-    moves = _by_input(model, attribution, contributions.mean(axis=0))
+    shares = _shares(model, attribution)
+    moves = shares @ contributions.mean(axis=0)
     mean = weights @ model.pipeline.score(values).values[:, 0]
     if attribution.link == "identity":
         shifts = moves
@@ -79,27 +93,20 @@ def _predictions(model: Model, columns: InputColumns) -> _Predictions:
         alternatives = linear[:, np.newaxis] - np.vstack([np.zeros_like(moves[:1]), moves])
         probabilities = inverse_link(alternatives, attribution.link, len(mean)).mean(axis=0)
         shifts = probabilities[0] - probabilities[1:]
-    moved = {name for j in {j for group in attribution.groups for j in group} for name in _sources(model)[j]}
-    by_input = {name: shift for name, shift in zip(schema.inputs, shifts, strict=True) if name in moved}
-    return _Predictions(mean, by_input)
+    by_input = zip(schema.inputs, shifts, np.diff(shares.indptr) > 0, strict=True)
+    return _Predictions(mean, {name: shift for name, shift, contributes in by_input if contributes})
 
 
-def _by_input(model: Model, attribution: Attribution, means: Floats) -> Floats:
-    """A pair's mean contribution, or a derived column's, is shared equally among the inputs behind it."""
-    places = {name: i for i, name in enumerate(model.schema.inputs)}
-    sources = _sources(model)
-    moves = np.zeros((len(places), means.shape[1]))
-    for group, mean in zip(attribution.groups, means, strict=True):
-        inputs = {places[name] for j in group for name in sources[j]}
-        for i in inputs:
-            moves[i] += mean / len(inputs)
-    return moves
-
-
-def _sources(model: Model) -> list[list[str]]:
-    """The inputs behind each feature."""
+def _shares(model: Model, attribution: Attribution) -> sparse.csr_array:
+    """Inputs × groups: a pair's contribution, or a derived column's, is shared equally among the inputs behind it."""
     memo = profile_of(model).memo
-    if "sources" not in memo:
-        memo["sources"] = [model.schema.derivations.sources([feature.source]) for feature in model.schema.features]
-    sources: list[list[str]] = memo["sources"]
-    return sources
+    if "shares" not in memo:
+        schema = model.schema
+        places = {name: i for i, name in enumerate(schema.inputs)}
+        shares = sparse.lil_array((len(places), len(attribution.groups)))
+        for g, group in enumerate(attribution.groups):
+            inputs = schema.derivations.sources([schema.features[j].source for j in group])
+            for name in inputs:
+                shares[places[name], g] = 1 / len(inputs)
+        memo["shares"] = shares.tocsr()
+    return memo["shares"]

@@ -10,7 +10,7 @@ from statserve.preprocessing.preprocessor import Preprocessor
 from statserve.preprocessing.schema import UNSEEN, Feature
 from statserve.runtime.threads import blocks
 
-STACKED_ROWS = 256  # up to this many are encoded at once, which costs little more than one
+STACKED_VALUES = 2**19  # of the design matrix
 
 
 class Contributions:
@@ -33,28 +33,33 @@ class Contributions:
         places = {frozenset(group): place for place, group in enumerate(parts.groups)}
         self._main_part = {group[0]: place for place, group in enumerate(parts.groups) if len(group) == 1}
         self.products: dict[int, list[int]] = {}  # for a feature, the parts that multiply it by others
-        for group in {frozenset(term.features) for term in preprocessor.columns.terms if term.kind == "interaction"}:
+        interactions = [term for term in preprocessor.columns.terms if term.kind == "interaction"]
+        for group in dict.fromkeys(frozenset(term.features) for term in interactions):
             if len(group) > 1 and group in places:
-                for j in group & self._main_part.keys():
-                    self.products[j] = sorted([*self.products.get(j, []), places[group]])
+                for j in sorted(group & self._main_part.keys()):
+                    self.products.setdefault(j, []).append(places[group])
+        # The versions of a row that are encoded together: the row itself, and each of those features alone.
+        indices = np.arange(len(features))
+        self._kept = np.array([indices >= 0, *(indices == j for j in self.products)])[:, np.newaxis]
 
     def of(self, values: Floats) -> Floats:
         """Rows × groups × m, in a new array."""
-        contributions = self._raw(values)
-        multiplied = sorted(self.products)
-        for block in blocks(len(multiplied), max(STACKED_ROWS // len(values), 1)):
-            self._move_main_effects(values, multiplied[block], contributions)
-        return self._identified(contributions)
+        if not self.products:
+            return self._identified(self._raw(values))
+        rows_at_once = max(STACKED_VALUES // (len(self._kept) * self._preprocessor.p * len(self.intercepts)), 1)
+        parts = [self._with_main_effects_moved(values[rows]) for rows in blocks(len(values), rows_at_once)]
+        return self._identified(np.concatenate(parts))
 
-    def _move_main_effects(self, values: Floats, features: list[int], contributions: Floats) -> None:
-        alone = np.tile(self._average_row, (len(features), len(values), 1))
-        for i, j in enumerate(features):
-            alone[i, :, j] = values[:, j]
-        stacked = self._raw(alone.reshape(-1, values.shape[1])).reshape(len(features), *contributions.shape)
-        for j, with_j_alone in zip(features, stacked, strict=True):
-            for product in self.products[j]:
-                contributions[:, product] -= with_j_alone[:, product]
-                contributions[:, self._main_part[j]] += with_j_alone[:, product]
+    def _with_main_effects_moved(self, values: Floats) -> Floats:
+        versions = np.where(self._kept, values, self._average_row)
+        stacked = self._raw(versions.reshape(-1, values.shape[1]))
+        contributions, *alone = stacked.reshape(len(versions), len(values), *stacked.shape[1:])
+        for (j, products), with_j_alone in zip(self.products.items(), alone, strict=True):
+            for product in products:
+                main_effect = with_j_alone[:, product]
+                contributions[:, product] -= main_effect
+                contributions[:, self._main_part[j]] += main_effect
+        return np.asarray(contributions.copy())
 
     def _raw(self, values: Floats) -> Floats:
         return self.parts.contributions(self._preprocessor.transform(values))

@@ -33,8 +33,8 @@ def importance_chart(model: Model) -> Chart:
 
 def effects_chart(model: Model) -> Chart:
     """Curves share one scale, so that a slight effect looks slight."""
-    result = effects(model, limit=COLUMNS_DRAWN)
-    rows = _that_matter([row for row in result.rows if row.values])
+    result = effects(model, limit=COLUMNS_DRAWN + 1)
+    rows = _that_matter([row for row in result.rows[:COLUMNS_DRAWN] if row.values])
     singles = [np.concatenate([row.effect, row.lower or [], row.upper or []]) for row in rows if not row.second_values]
     heights = np.concatenate([[0], *singles])
     room = HEADROOM * np.ptp(heights) or 1.0
@@ -43,6 +43,8 @@ def effects_chart(model: Model) -> Chart:
     for row in rows:
         panels += _maps(row, result) if row.second_values else [_single(row, result, extent)]
     footnotes = []
+    if len(result.rows) > COLUMNS_DRAWN and result.rows[-1].importance > 0:
+        footnotes.append("These matter most; /effects has them all.")
     if any(row.lower for row in rows):
         footnotes.append(f"Bands and bars are {BAND_LEVEL:.0%} confidence intervals.")
     if any(row.types[0] == "category" and len(row.values) > LEVELS_DRAWN and not row.second_values for row in rows):

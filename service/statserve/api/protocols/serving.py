@@ -57,9 +57,14 @@ Answer = Callable[[Model, InputColumns, list[Note]], Response]  # from the rows,
 
 
 async def serve(
-    request: Request, ref: str, adapter: ProtocolAdapter, answer: Answer | None = None, *, may_inline: bool = True
+    request: Request,
+    ref: str,
+    adapter: ProtocolAdapter,
+    answer: Answer | None = None,
+    *,
+    may_inline: Callable[[Model, InputColumns], bool] | None = None,
 ) -> Response:
-    """`answer` does something other than predict. It may inline only if it takes about as long."""
+    """`answer` does something other than predict. If it can take far longer, `may_inline` says when it does not."""
     answer = answer or partial(_predicted, adapter, ref)
     context = call_of(request).context
     body = await receive_body(request)
@@ -68,7 +73,8 @@ async def serve(
     is_small = body.size <= INLINE_BYTES and body.file is None
     may_be_plain = body.size <= PLAIN_BYTES and body.charset is None
     plain = adapter.decode_plain(model, body.data) if is_small and may_be_plain else None
-    if may_inline and plain is not None and plain.n * model.effort <= INLINE_EFFORT:
+    is_quick = plain is not None and plain.n * model.effort <= INLINE_EFFORT
+    if plain is not None and is_quick and (may_inline is None or may_inline(model, plain)):
         reply = answer(model, plain, [])
         await _yield_to_loop()
         return reply

@@ -17,7 +17,7 @@ from statserve.api.protocols.serving import check_reply_values, may_see_levels, 
 from statserve.api.protocols.v1 import ClassifierRef, NativeAdapter
 from statserve.api.protocols.v1_schemas import ProbabilityQuery
 from statserve.api.routes.models import UNAVAILABLE, Ref
-from statserve.insights.drift import drift
+from statserve.insights.drift import drift, is_quick
 from statserve.insights.effects import effects
 from statserve.insights.explaining import Explanation
 from statserve.insights.input_schema import input_schema
@@ -66,7 +66,7 @@ async def check_drift(request: Request, ref: Ref, options: Annotated[DriftQuery,
         return _reply(result.model_copy(update={"notes": notes + result.notes}))
 
     query = ProbabilityQuery.model_construct(**options.model_dump(exclude={"label"}, by_alias=False))
-    return await serve(request, ref, NativeAdapter(request, query, PredictOptions()), answer, may_inline=False)
+    return await serve(request, ref, NativeAdapter(request, query, PredictOptions()), answer, may_inline=is_quick)
 
 
 @router.get("/effects", response_model=Effects)
