@@ -186,7 +186,9 @@ def _prepare_server(stack: ExitStack) -> Settings:
 
 
 def _registry(settings: Settings, stack: ExitStack) -> Store:
-    store = stack.enter_context(closing(open_store(settings, temporary_directory(stack))))
+    # On a read-only root, the data directory is the only place for scratch files.
+    scratch = temporary_directory(stack, settings.data_dir if os.access(settings.data_dir, os.W_OK) else None)
+    store = stack.enter_context(closing(open_store(settings, scratch)))
     store.prepare()
     return store
 

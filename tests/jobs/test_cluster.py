@@ -64,9 +64,14 @@ def test_results_equal_the_local_ones_bit_for_bit(api, remote):
 def test_jobs_take_turns_and_cancelling_leaves_the_workers_idle_and_empty(remote):
     long = running(remote, LONG)
     assert remote.result(remote.submit(SHORT))["rows"]
-    remote.post(f"/v1/jobs/{long}/cancel").raise_for_status()
     with Client(remote.dask.address) as client:
-        eventually(lambda: not any(client.run(lambda dask_worker: long in dask_worker.plugins).values()), 10)
+
+        def holders():
+            return sum(client.run(lambda dask_worker: long in str(list(dask_worker.plugins))).values())
+
+        assert holders() == 2
+        remote.post(f"/v1/jobs/{long}/cancel").raise_for_status()
+        eventually(lambda: not holders(), 10)
         eventually(lambda: not any(client.processing().values()), 10)
 
 

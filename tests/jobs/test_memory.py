@@ -51,6 +51,14 @@ def test_a_job_is_held_only_by_the_processes_that_it_reserved_for_and_only_while
     eventually(lambda: all((tmp_path / f"freed-{pid}").exists() for pid in pids))
 
 
+def test_a_result_that_no_database_could_hold_fails_its_job(start, tmp_path, monkeypatch):
+    monkeypatch.setattr("statserve.storage.jobs.MAX_RESULT_BYTES", 10)
+    (tmp_path / "gate").touch()
+    jobs = start(Budget(100 * MB), processes=1)
+    job = jobs.add("simulation", b"{}", 12, []).id
+    assert eventually(lambda: jobs.get(job).error).code == "result_too_large"
+
+
 def test_only_so_many_jobs_run_at_once_and_the_rest_wait_their_turn(start, tmp_path):
     jobs = start(Budget(1000 * MB), processes=1, capacity=2)
     submitted = [jobs.add("simulation", b"{}", 12, []).id for _ in range(5)]

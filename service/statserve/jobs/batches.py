@@ -63,20 +63,20 @@ class Recalled(Exception):
 
 
 class Pool(Protocol):
-    """Where batches run."""
+    """Where batches run. A `key` names one attempt at a job."""
 
     slots: int  # how many batches to keep in flight
     local_processes: int  # how many of its processes draw on this machine's memory
     unavailable_reason: str | None  # why there are no slots
     losses: tuple[type[BaseException], ...]  # how a batch's future fails when its process or connection is lost
 
-    def share(self, job_id: str, pickled: bytes, max_processes: int) -> PayloadRef:
+    def share(self, key: str, pickled: bytes, max_processes: int) -> PayloadRef:
         """No more than `max_processes` of the local ones will load the payload."""
 
-    def submit(self, job_id: str, call: Callable[[], Any]) -> Future[Any]:
+    def submit(self, key: str, call: Callable[[], Any]) -> Future[Any]:
         """The pool replaces any process that it loses."""
 
-    def withdraw(self, job_id: str) -> None: ...
+    def withdraw(self, key: str) -> None: ...
 
     def close(self) -> None: ...
 

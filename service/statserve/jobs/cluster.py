@@ -26,28 +26,28 @@ _delivered: dict[str, bytes] = {}  # on a worker
 class _Delivery(WorkerPlugin):
     """The scheduler gives a plugin to each worker once, including those that join later."""
 
-    def __init__(self, job_id: str, pickled: bytes) -> None:
-        self.job_id = job_id
+    def __init__(self, key: str, pickled: bytes) -> None:
+        self.key = key
         self.pickled = pickled
 
     def setup(self, worker: Worker) -> None:
-        _delivered[self.job_id] = self.pickled
+        _delivered[self.key] = self.pickled
 
     def teardown(self, worker: Worker) -> None:
-        _delivered.pop(self.job_id, None)
+        _delivered.pop(self.key, None)
 
 
 @dataclass(frozen=True)
 class _DeliveredPayload:
-    job_id: str
+    key: str
 
     def open(self) -> IO[bytes]:
-        if (pickled := _delivered.get(self.job_id)) is None:
+        if (pickled := _delivered.get(self.key)) is None:
             raise Cancelled
         return io.BytesIO(pickled)
 
     def withdrawn(self) -> bool:
-        return self.job_id not in _delivered
+        return self.key not in _delivered
 
 
 class ClusterPool:
@@ -71,19 +71,19 @@ class ClusterPool:
         self._keeper = threading.Thread(target=self._keep_connected, daemon=True)
         self._keeper.start()
 
-    def share(self, job_id: str, pickled: bytes, max_processes: int) -> _DeliveredPayload:
+    def share(self, key: str, pickled: bytes, max_processes: int) -> _DeliveredPayload:
         with self._sharing, suppress(OSError, RuntimeError, CancelledError):  # reconnecting delivers it again
-            self._shared[job_id] = pickled
+            self._shared[key] = pickled
             if self._client:
-                self._client.register_plugin(_Delivery(job_id, pickled), name=job_id)
-        return _DeliveredPayload(job_id)
+                self._client.register_plugin(_Delivery(key, pickled), name=key)
+        return _DeliveredPayload(key)
 
-    def withdraw(self, job_id: str) -> None:
-        if self._shared.pop(job_id, None) is not None:
-            self._withdrawn.add(job_id)
+    def withdraw(self, key: str) -> None:
+        if self._shared.pop(key, None) is not None:
+            self._withdrawn.add(key)
             self._wake.set()
 
-    def submit(self, job_id: str, call: Callable[[], Any]) -> Future[Any]:
+    def submit(self, key: str, call: Callable[[], Any]) -> Future[Any]:
         """A future that also ends if the connection does, which Dask's own may never do."""
         future: Future[Any] = Future()
         try:
@@ -97,8 +97,8 @@ class ClusterPool:
 
     def close(self) -> None:
         self._closed = True
-        for job_id in list(self._shared):
-            self.withdraw(job_id)
+        for key in list(self._shared):
+            self.withdraw(key)
         self._wake.set()
         self._keeper.join(REPLY_SECONDS)
 
@@ -134,8 +134,8 @@ class ClusterPool:
     def _serve(self, client: Client) -> None:
         try:
             with self._sharing:
-                for job_id, pickled in list(self._shared.items()):
-                    client.register_plugin(_Delivery(job_id, pickled), name=job_id)
+                for key, pickled in list(self._shared.items()):
+                    client.register_plugin(_Delivery(key, pickled), name=key)
                 self._client = client
             scheduler_id = None
             while True:

@@ -24,6 +24,7 @@ class Run:
     """
 
     job_id: str
+    key: str
     reservation: Reservation
     payload: PayloadRef
     total: int
@@ -96,7 +97,7 @@ class Dispatcher:
     def _send(self, batch: _Batch, *, isolated: bool) -> None:
         run = batch.run
         try:
-            future = self._pool.submit(run.job_id, partial(run_batch, statserve.__version__, run.payload, batch.number))
+            future = self._pool.submit(run.key, partial(run_batch, statserve.__version__, run.payload, batch.number))
         except self._pool.losses as loss:
             isolated = False  # it never ran, so it is not to blame
             future = Future()

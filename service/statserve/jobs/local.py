@@ -66,24 +66,24 @@ class LocalPool:
         self._lock = threading.RLock()
         self._closed = False
 
-    def share(self, job_id: str, pickled: bytes, max_processes: int) -> _PayloadFile:
-        path = self._scratch / job_id
-        self._holders[job_id] = _Holders(max_processes)
+    def share(self, key: str, pickled: bytes, max_processes: int) -> _PayloadFile:
+        path = self._scratch / key
+        self._holders[key] = _Holders(max_processes)
         try:
             with full_disk_refused():
                 path.write_bytes(pickled)
         except BaseException:
-            self.withdraw(job_id)
+            self.withdraw(key)
             raise
         return _PayloadFile(path)
 
-    def withdraw(self, job_id: str) -> None:
-        self._holders.pop(job_id, None)
-        (self._scratch / job_id).unlink(missing_ok=True)
+    def withdraw(self, key: str) -> None:
+        self._holders.pop(key, None)
+        (self._scratch / key).unlink(missing_ok=True)
 
-    def submit(self, job_id: str, call: Callable[[], Any]) -> Future[Any]:
+    def submit(self, key: str, call: Callable[[], Any]) -> Future[Any]:
         # A batch of a withdrawn job cancels itself, in whichever process.
-        holders = self._holders.get(job_id) or _Holders(1)
+        holders = self._holders.get(key) or _Holders(1)
         waiting = _Waiting(call, holders, Future())
         with self._lock:
             self._waiting.append(waiting)

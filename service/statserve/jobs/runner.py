@@ -20,7 +20,7 @@ from statserve.jobs.status import PoolStatus
 from statserve.runtime.control import Cancelled, supervised
 from statserve.runtime.memory import Budget, Reservation
 from statserve.runtime.periodic import Periodic
-from statserve.storage.jobs import JobKind, JobStore, Progress
+from statserve.storage.jobs import JobKind, JobStore, Progress, require_storable
 
 TICK_SECONDS = 0.04
 REPORT_SECONDS = 0.25
@@ -201,6 +201,7 @@ class Runner:
             if error:
                 raise error
             result = orjson.dumps(run.gatherer.result(), option=orjson.OPT_SERIALIZE_NUMPY)
+            require_storable(result)
         except Exception as failure:
             self._fail(run.job_id, failure)
         else:
@@ -243,7 +244,7 @@ class Runner:
 
     def _dismiss(self, run: Run) -> None:
         self._dispatcher.remove(run)
-        self._pool.withdraw(run.job_id)
+        self._pool.withdraw(run.key)
         run.reservation.release()
 
 

@@ -11,6 +11,7 @@ from statserve.jobs.dispatch import Run
 from statserve.runtime.memory import Budget, Reservation
 from statserve.settings import limits
 from statserve.storage.jobs import JobKind
+from statserve.storage.store import new_id
 
 # A job spreads over more than one process only while that leaves a quarter of the budget for requests.
 SPREAD_SHARE = 0.75
@@ -46,12 +47,13 @@ def prepare_run(
     useful = max(min(pool.local_processes, work.total), 1)
     affordable = max(int(SPREAD_SHARE * budget.total // per_process), 1)
     holders = min(useful, affordable)
-    payload = pool.share(job_id, pickled, holders)
+    key = new_id(job_id)  # an earlier attempt at the job may still be winding down
+    payload = pool.share(key, pickled, holders)
     del pickled
     try:
         reservation.reserve(min(holders * per_process, budget.total))
         max_in_flight = holders if holders < useful else None
-        return Run(job_id, reservation, payload, work.total, work.gatherer(), max_in_flight)
+        return Run(job_id, key, reservation, payload, work.total, work.gatherer(), max_in_flight)
     except BaseException:
-        pool.withdraw(job_id)
+        pool.withdraw(key)
         raise

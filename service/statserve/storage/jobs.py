@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from pydantic import Field
 
-from statserve.errors import Conflict, NotFound, Problem, TooManyRequests
+from statserve.errors import Conflict, NotFound, Problem, TooLarge, TooManyRequests
 from statserve.runtime.control import hold
 from statserve.settings import limits
 from statserve.storage.catalogue.jobs import UNFINISHED, JobKind, JobRow, Status
@@ -15,7 +15,9 @@ from statserve.storage.catalogue.listing import Listing
 from statserve.storage.store import Store, new_id, now
 from statserve.values import Value, quoted
 
-__all__ = ["UNFINISHED", "Failure", "Job", "JobKind", "JobStore", "Progress", "Status"]
+__all__ = ["UNFINISHED", "Failure", "Job", "JobKind", "JobStore", "Progress", "Status", "require_storable"]
+
+MAX_RESULT_BYTES = 990 * 10**6  # neither database holds a value of over a gigabyte
 
 logger = logging.getLogger(__name__)
 
@@ -139,6 +141,12 @@ class JobStore:
         facts = {"job": job_id, "status": status} | (failure.model_dump() if failure else {})
         self._catalogue.after_commit(partial(logger.info, "job ended", extra={"facts": facts}))
         return True
+
+
+def require_storable(result: bytes) -> None:
+    if len(result) > MAX_RESULT_BYTES:
+        detail = f"The result has {len(result):,} bytes, and {MAX_RESULT_BYTES:,} can be stored. Ask for fewer points."
+        raise TooLarge("result_too_large", detail)
 
 
 def _job(row: JobRow) -> Job:

@@ -16,9 +16,6 @@ from statserve.storage.blobs import BlobStore, Kind
 from statserve.storage.catalogue import Catalogue
 from statserve.storage.catalogue.items import StoredFile
 from statserve.storage.catalogue.refs import LocalRefs
-from statserve.storage.disk import full_disk_refused
-
-__all__ = ["Store", "full_disk_refused", "new_id", "now"]
 
 
 def new_id(prefix: str) -> str:

@@ -9,7 +9,7 @@ from starlette.datastructures import UploadFile
 
 from statserve.api.http.bodies import MOST_PARTS, Body
 from statserve.errors import InvalidInput
-from statserve.storage.store import full_disk_refused
+from statserve.storage.disk import full_disk_refused
 from statserve.tables.table import ReadOptions
 from statserve.web.forms.form import Form, Group, entries_of, validated
 from statserve.web.forms.inputs import Choice, Entries, Input, Lines
