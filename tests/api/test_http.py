@@ -181,3 +181,15 @@ def test_the_rows_of_a_large_result_as_csv_until_the_job_is_deleted(api):
 def test_a_long_field_is_refused_at_its_first_fault(api, field):
     spec = {"dataset": "example-regression", "target": "y", "method": {"kind": "ols"}} | field
     assert refusal(api.post("/v1/models", json=spec)).count("should be a valid string") == 1
+
+
+@pytest.mark.parametrize("path", [PREDICT, "/v1/datasets"])
+def test_a_broken_form_is_refused(api, path):
+    reply = api.post(path, content=b"--b\r\n\xff--b--", headers={"content-type": "multipart/form-data; boundary=b"})
+    assert "cannot be read" in refusal(reply)
+
+
+def test_an_entry_that_contradicts_its_comparison_is_refused(api):
+    spec = {"dataset": "example-regression", "target": "y", "family": "gamma"}
+    reply = api.post("/v1/comparisons", json=spec | {"methods": [{"kind": "glm", "transform": "log"}]})
+    assert "leave out transform" in refusal(reply)

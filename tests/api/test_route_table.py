@@ -38,7 +38,7 @@ def test_only_health_is_open_and_the_predict_key_only_predicts():
             roles = [Role.ANYONE]
         elif re.fullmatch("/mlflow/.*/(ping|health)", template):
             roles = [Role.ANYONE, Role.PREDICTOR]
-        elif re.fullmatch("/v2.*|/mlflow/.*|/v1/models/{ref}/(predict|probabilities)", template):
+        elif re.fullmatch("/v2.*|/mlflow/.*|/v1/models/{ref}/(predict|probabilities|explain|schema)", template):
             roles = [Role.PREDICTOR]
         else:
             roles = [Role.ADMIN]

@@ -2,9 +2,9 @@
 
 import operator
 from functools import reduce
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, create_model
+from pydantic import Field, create_model, model_validator
 
 from statserve.methods import METHODS
 from statserve.methods.base import Method
@@ -28,6 +28,12 @@ class ComparisonSpec(TrainingSpec):
     methods: list[Entry] = Field(
         min_length=1, max_length=100, description="Each may have `features`, `terms` and `transform` of its own."
     )
+
+    @model_validator(mode="after")
+    def _entries_are_fits(self) -> Self:
+        """An entry may contradict the shared fields, as a `transform` does a `family`."""
+        self.fits()
+        return self
 
     def fits(self) -> list[FitSpec]:
         """The fit that each entry stands for."""

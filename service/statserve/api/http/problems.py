@@ -8,6 +8,7 @@ import orjson
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException
 
 from statserve.api.http.validation import in_words
 from statserve.errors import InvalidInput, NotFound, Problem, TooManyRequests, Unauthorized, Unavailable
@@ -92,6 +93,8 @@ def as_problem(error: BaseException) -> Problem:
             return cause
         case HTTPException(status_code=NotFound.status):
             return no_such_path()
+        case MultiPartException():  # only the router makes an HTTPException of it
+            return InvalidInput("invalid_request", f"The body cannot be read: {error.message}")
         case HTTPException():
             return InvalidInput("invalid_request", f"The body cannot be read: {error.detail}")
     return Problem("internal_error", "This is a bug in statserve. The server's log has it, under this request's id.")
