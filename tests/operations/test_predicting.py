@@ -133,7 +133,7 @@ def test_levels_that_never_met_in_training_are_noted():
     rows = {"shop": list("aaaabb"), "day": list("xxyyxx"), "y": [1, 2, 4, 5, 7, 9]}
     model = fit(rows, OLS, terms=["shop:day"])
     assert redundancy_note(model, rows) is None
-    assert "'shop[b]:day[y]' (row 2)" in redundancy_note(model, {"shop": ["b", "b"], "day": ["x", "y"]})
+    assert "'shop:day' (row 2)" in redundancy_note(model, {"shop": ["b", "b"], "day": ["x", "y"]})
 
 
 def test_held_out_rows_do_not_widen_the_training_range():

@@ -22,12 +22,15 @@ class RedundancyCheck:
         self._coefficients = np.ascontiguousarray(relations[1:])
         self._tolerances = TOLERANCE * (sd @ np.abs(self._coefficients)) + ROUNDING * np.abs(self._constants)
         last = len(sd) - 1 - (self._coefficients[::-1] != 0).argmax(axis=0)
-        self._set_aside = [preprocessor.columns.names[j] for j in last]
+        # A note names the term, since a column's own name may hold a training level.
+        term_names = [term.name for term in preprocessor.columns.terms for _ in term.names]
+        self._set_aside = np.array(term_names, dtype=object)[last]
 
     def findings(self, values: Floats, rows_before: int) -> list[Finding]:
         residuals = self._preprocessor.transform(values) @ self._coefficients + self._constants
         is_broken = np.abs(residuals) > self._tolerances
         if not np.count_nonzero(is_broken):
             return []
-        places = {self._set_aside[r]: is_broken[:, r].nonzero()[0] for r in np.flatnonzero(is_broken.any(axis=0))}
+        terms = dict.fromkeys(self._set_aside[is_broken.any(axis=0)])
+        places = {term: np.flatnonzero(is_broken[:, self._set_aside == term].any(axis=1)) for term in terms}
         return [Finding.of("broken_redundancy", places, rows_before)]

@@ -34,10 +34,11 @@ from statserve.operations import neighbors as searching
 from statserve.operations.predicting import columns_of
 from statserve.operations.service import Service
 from statserve.preprocessing.inputs import InputColumns
+from statserve.runtime.control import reserve
 from statserve.tables.reading import binary_format, is_json
 from statserve.tables.table import ColumnType, Expected, ReadOptions, Table, distinct_names, match
 from statserve.tables.types.casting import numbers_if_exact
-from statserve.tables.writing import write
+from statserve.tables.writing import CSV, write
 from statserve.values import Note
 
 router = APIRouter(prefix="/v1/models/{ref}", tags=["Predictions"], responses=UNAVAILABLE)
@@ -47,6 +48,7 @@ ClassifierRef = Annotated[
 ]
 
 _TYPED_FORMATS = ("Parquet", "Arrow", "Arrow stream")
+_CSV_CELL_BYTES = 20  # a number as text, which is larger than in an array
 
 
 class NativeAdapter:
@@ -122,6 +124,8 @@ class NativeAdapter:
         headers = (
             {"statserve-notes": ""} | reply_headers(prediction) | attachment("predictions", TABLE_TYPES[media_type])
         )
+        if media_type == CSV:
+            reserve(2 * (int(table.estimated_size()) + _CSV_CELL_BYTES * table.height * table.width))
         return Response(write(table, media_type), media_type=media_type, headers=headers)
 
 
