@@ -102,4 +102,4 @@ def settled_path(fit: Backfitting, rows: BinnedRows, smoothings: Floats, link: L
         settled = fit.settled(smoothing)
         fits.append(settled.tables())
         df.append(settled.df)
-    return AdditivePath(fits, len(rows.columns), rows.n_classes, link), np.array(df)
+    return AdditivePath(fits, rows.n_columns, rows.n_classes, link), np.array(df)

@@ -3,7 +3,6 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -137,7 +136,9 @@ class Smooths(Block):
         self._cell_counts = np.maximum(covered, self._cells.max(axis=1).astype(np.int64) + 1)
 
     def parts(self) -> Iterator[Part]:
-        for smooth, (start, stop) in zip(self.smooths, pairwise(self.prior.starts), strict=True):
+        for term in np.flatnonzero(~self.prior.is_removed):
+            smooth = self.smooths[term]
+            start, stop = self.prior.starts[term : term + 2]
             is_main_effect = len(smooth.bins) == 1
             variances = smooth.table(self.posterior_variances[:, start:stop], power=2) if is_main_effect else None
             yield Part(smooth.bins, smooth.table(self.coefficients[:, start:stop]), variances)

@@ -99,7 +99,7 @@ class Feature(ABC):
     def _bins(self, axis: Axis, bin_of_value: Ints) -> Bins:
         with_gaps = np.append(bin_of_value, len(axis.knots))
         shares = np.bincount(with_gaps, self._totals) / self._totals.sum()
-        return Bins(axis, with_gaps.astype(np.uint16)[self._value_of_row], shares)
+        return Bins(axis, with_gaps.astype(np.uint16).take(self._value_of_row), shares)
 
 
 class Number(Feature):
@@ -126,23 +126,28 @@ class Number(Feature):
             self._coarse[resolution] = self._binning(self._cut(resolution), RANK_IN_INTERACTIONS)
         return self._coarse[resolution]
 
+    def interpolated(self, axis: Axis, table: Floats) -> Floats:
+        """A table's value in each row, as a prediction finds it."""
+        return np.append(np.interp(self.values, axis.knots, table[:-1]), table[-1]).take(self._value_of_row)
+
     def _cut(self, resolution: int) -> Ints:
         """The bin of each distinct value."""
         if len(self.values) <= resolution:
             return np.arange(len(self.values))
         totals = self._totals[:-1]
         widths = np.gradient(self.values)
-        mass = BY_ROWS * totals / totals.sum() + BY_VALUES / len(totals) + BY_RANGE * widths / widths.sum()
+        mass = totals * (BY_ROWS / totals.sum()) + widths * (BY_RANGE / widths.sum()) + BY_VALUES / len(totals)
         for _ in range(CAPPING_PASSES):
-            mass = np.minimum(mass, mass.sum() / resolution)  # a common value can use only one bin
+            np.minimum(mass, mass.sum() / resolution, out=mass)  # a common value can use only one bin
         cuts = (_midpoints(mass) * resolution + EDGE_MARGIN).astype(np.int64)
         return np.cumsum(np.diff(cuts, prepend=cuts[0]) > 0)
 
     def _binning(self, bin_of_value: Ints, rank_share: float) -> Binning:
         totals = self._totals[:-1]
-        in_bin = np.bincount(bin_of_value, totals).astype(float)
-        lowest = self.values[np.diff(bin_of_value, prepend=-1) > 0]
-        knots = lowest + np.bincount(bin_of_value, totals * (self.values - lowest[bin_of_value])) / in_bin
+        starts = bin_of_value.searchsorted(np.arange(bin_of_value.max(initial=-1) + 1))
+        in_bin = np.add.reduceat(totals, starts)
+        lowest = self.values[starts]
+        knots = lowest + np.add.reduceat(totals * (self.values - lowest[bin_of_value]), starts) / in_bin
         bins = self._bins(Axis(self.index, knots, categorical=False), bin_of_value)
         positions = rank_share * _from_0_to_1(_midpoints(in_bin)) + (1 - rank_share) * _from_0_to_1(knots)
         most = min(max(round(DIRECTIONS_A_BIN * len(knots)), FEWEST_DIRECTIONS), MOST_DIRECTIONS)

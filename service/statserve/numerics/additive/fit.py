@@ -22,6 +22,7 @@ FIRST_SWEEPS = 8
 SWEEPS_A_ROUND = 5
 LAST_SWEEPS = 8
 CLEAR_STRENGTH = 16.0  # a χ²
+LEAST_STRENGTH = 4.0  # of an interaction that is kept
 ROUNDS = 3
 MOST_INTERACTIONS = 36
 MOST_SCREENED = 60  # features, from the most closely tied to the target
@@ -30,7 +31,7 @@ MOST_PARENTS = 12  # pairs that a third feature may join
 
 def fit_main_effects(rows: BinnedRows, family: Family, offset: Floats | None = None) -> Backfitting:
     likelihood = likelihood_of(family, rows.y, rows.weights, offset, rows.class_ranking)
-    lines: list[Line] = []
+    lines: dict[Number, Line] = {}
     curves: list[Smooth] = []
     categories: list[Smooth] = []
     for feature in [] if likelihood.is_trivial else rows.features:
@@ -38,17 +39,20 @@ def fit_main_effects(rows: BinnedRows, family: Family, offset: Floats | None = N
             categories.append(level_effects(feature))
         elif isinstance(feature, Number):
             line, curve = line_and_curve(feature, straight=family.is_gaussian)
-            lines += [line] if line else []
-            curves += [curve] if len(curve.spectrum) else []
+            if line:
+                lines[feature] = line
+            if len(curve.spectrum):
+                curves.append(curve)
 
     columns = np.ones((1 + len(lines), len(rows.y)))
-    for column, line in zip(columns[1:], lines, strict=True):
-        column[:] = line.at(rows.columns[line.bins.axis.feature])
+    for column, (number, line) in zip(columns[1:], lines.items(), strict=True):
+        column[:] = number.interpolated(line.bins.axis, line.values)  # binning would spoil an exactly straight relation
 
     def first_scale() -> float:
         return SIGNAL_AT_START * likelihood.unit_variance * likelihood.dispersion / max(len(rows.features), 1)
 
-    block = Lines(lines, columns, first_scale(), likelihood.null_intercepts, fixed_weights=family.is_gaussian)
+    intercepts = likelihood.null_intercepts
+    block = Lines(list(lines.values()), columns, first_scale(), intercepts, fixed_weights=family.is_gaussian)
     fit = Backfitting(likelihood, block, groups=[])
     if not likelihood.is_trivial:
         if family.is_gaussian:
@@ -65,13 +69,14 @@ def add_interactions(fit: Backfitting, rows: BinnedRows, pairs: int | None) -> N
         return
     features = rows.features[:MOST_SCREENED]
     most = MOST_INTERACTIONS if pairs is None else pairs
+    n_main_groups = len(fit.groups)
     influential = _influential(fit)
     added: set[Candidate] = set()
     for rounds_left in range(ROUNDS, 0, -1):
         if len(added) == most or not features:
             break
         room = math.ceil((most - len(added)) / rounds_left)
-        screen = Screen(features, _strongest_pairs(fit) if pairs is None else [])
+        screen = Screen(features, _strongest_pairs(fit) if pairs is None else [], len(rows.y))
         scales: dict[Candidate, float] = {}
         for candidate, scale in screen.best(fit.likelihood, fit.df, influential):
             if candidate not in added:
@@ -85,6 +90,8 @@ def add_interactions(fit: Backfitting, rows: BinnedRows, pairs: int | None) -> N
         fit.groups.append(Smooths(smooths, np.array(list(scales.values())), fit.likelihood.outputs))
         fit.learn(SWEEPS_A_ROUND)
     fit.learn(LAST_SWEEPS)
+    for group in fit.groups[n_main_groups:]:
+        group.prior.remove(group.strengths() < LEAST_STRENGTH)
 
 
 def _influential(fit: Backfitting) -> set[int]:

@@ -16,10 +16,6 @@ class Line(NamedTuple):
     bins: Bins
     values: Floats
 
-    def at(self, column: Floats) -> Floats:
-        """Interpolated, as a prediction is, so that binning takes nothing from a relation that is exactly linear."""
-        return np.nan_to_num(np.interp(column, self.bins.axis.knots, self.values[:-1]), copy=False)
-
 
 def line_and_curve(number: Number, *, straight: bool) -> tuple[Line | None, Smooth]:
     """A `straight` line is exactly linear in the number.

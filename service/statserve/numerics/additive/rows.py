@@ -18,7 +18,7 @@ class BinnedRows:
     def __init__(
         self, numbers: Sequence[Floats], categories: Sequence[Floats], y: Floats, n_classes: int, weights: Floats | None
     ) -> None:
-        self.columns = [*numbers, *categories]
+        self.n_columns = len(numbers) + len(categories)
         self.y = y
         self.n_classes = n_classes
         self.weights = _as_counts(weights, len(y))
@@ -28,8 +28,8 @@ class BinnedRows:
         scores = _centred(scores, self.weights)
         tie_breaks = self.weights * scores
         features: list[Feature] = []
-        strengths = np.zeros((len(self.columns), max(n_classes, 1)))
-        for index, column in enumerate(self.columns):
+        strengths = np.zeros((self.n_columns, max(n_classes, 1)))
+        for index, column in enumerate([*numbers, *categories]):
             checkpoint()
             feature: Feature
             if index < len(numbers):

@@ -19,7 +19,9 @@ Singles = NDArray[np.float32]
 
 LEADING = 4  # directions of each feature, and of each pair that a third may join
 MOST_WITH_LEVELS = 8
-ROWS_AT_A_TIME = 4096
+MOST_ROWS = 2**16
+ROWS_AT_A_TIME = 2048
+LEAST_GAIN_A_ROW = 5e-5  # a hundredth of a per cent of the squared error
 SIGNALS = 4.0 ** np.arange(9)  # the variances tried, in units of the noise in the mean of all rows
 CANDIDATES_FOR_FREE = 100  # among more than these, the best would gain something by chance alone
 MARGIN = 1.0  # by which a candidate must beat chance, if none of its features matters alone
@@ -42,7 +44,10 @@ class Screen:
     Its columns are the features again, and last a constant.
     """
 
-    def __init__(self, features: list[Feature], pairs: list[Product]) -> None:
+    def __init__(self, features: list[Feature], pairs: list[Product], n: int) -> None:
+        self._rows = np.arange(n)
+        if n > MOST_ROWS:
+            self._rows = np.sort(np.random.default_rng(0).choice(n, MOST_ROWS, replace=False))
         self._features = features
         self._products = [of_one_feature(*feature.coarse(RESOLUTIONS[2])) for feature in features] + pairs
         self._factors = [_leading_factors(each) for each in self._products]
@@ -54,14 +59,15 @@ class Screen:
 
     def best(self, likelihood: Likelihood, df: float, influential: set[int]) -> Iterator[tuple[Candidate, float]]:
         """Those that gain more than chance would, best first, each with the variance at which it gains most."""
-        scales = SIGNALS * likelihood.unit_variance * likelihood.dispersion / likelihood.n
-        gains = sum(self._gains(likelihood, output, scales, df) for output in range(likelihood.outputs))
+        n = likelihood.weights[self._rows].sum()
+        unit = likelihood.unit_variance * likelihood.dispersion / n
+        gains = sum(self._gains(likelihood, output, unit, df) for output in range(likelihood.outputs))
         gains = np.asarray(gains) * likelihood.free_share
         most = gains.max(axis=0)
-        passes = most > self._thresholds(influential)
+        passes = most > np.maximum(self._thresholds(influential), LEAST_GAIN_A_ROW * n)
         for row, column in np.argwhere(passes)[np.argsort(-most[passes], kind="stable")]:
             if candidate := self._candidate(row, column):
-                yield candidate, scales[gains[:, row, column].argmax()]
+                yield candidate, unit * SIGNALS[gains[:, row, column].argmax()]
 
     def _thresholds(self, influential: set[int]) -> Floats:
         """The gain that each candidate needs. Interactions are common among features that matter by themselves."""
@@ -69,7 +75,7 @@ class Screen:
         in_rows = [not influential.isdisjoint(features) for features in of_rows]
         in_columns = [feature.index in influential for feature in self._features] + [False]
         by_chance = np.log(len(in_rows) * len(in_columns) / 2)  # about the most that any would gain from noise
-        lenient = max(by_chance - np.log(CANDIDATES_FOR_FREE), 0)
+        lenient = by_chance - np.log(CANDIDATES_FOR_FREE)
         return np.where(np.logical_or.outer(in_rows, in_columns), lenient, by_chance + MARGIN)
 
     def _candidate(self, row: int, column: int) -> Candidate | None:
@@ -81,28 +87,34 @@ class Screen:
         is_new = levels not in partner if partner else isinstance(levels, Number)
         return Candidate(partner, levels) if is_new else None
 
-    def _gains(self, likelihood: Likelihood, output: int, scales: Floats, df: float) -> Floats:
-        """scales × rows × columns."""
-        slopes, curvatures, squares = self._totals(likelihood, output)
+    def _gains(self, likelihood: Likelihood, output: int, unit: float, df: float) -> Floats:
+        """Signals × rows × columns."""
+        slopes, curvatures, squares = self._totals(likelihood, output, unit)
         # Where the rows scatter more than the model expects, as about an outlier, a slope is that much less evidence.
         scatter = np.maximum(squares * likelihood.optimism(df), curvatures)
-        evidence = slopes**2 * curvatures / np.maximum(scatter, np.finfo(float).tiny)
-        column_starts = np.arange(0, self._width + 1, LEADING)
+        evidence = slopes**2 * (curvatures / np.maximum(scatter, np.finfo(np.float32).tiny))
+        columns = np.arange(self._width + 1) // LEADING
+        in_column = (columns[:, np.newaxis] == np.unique(columns)).astype(np.float32)
         gains = []
-        for scale in scales:
-            twice = evidence * scale / (1 + scale * curvatures) - np.log1p(scale * curvatures)
-            gains.append(np.add.reduceat(np.add.reduceat(twice, self._row_starts[:-1]), column_starts, axis=1) / 2)
+        for scale in SIGNALS.tolist():
+            inflation = 1 + scale * curvatures
+            twice = evidence * scale / inflation - np.log(inflation)
+            gains.append(np.add.reduceat(twice @ in_column, self._row_starts[:-1]) / 2)
         return np.array(gains)
 
-    def _totals(self, likelihood: Likelihood, output: int) -> Floats:
-        """Σ gradient·z, Σ curvature·z² and Σ gradient²·z², for each product z of a row's direction and a column's."""
+    def _totals(self, likelihood: Likelihood, output: int, unit: float) -> Singles:
+        """Σ gradient·z, Σ curvature·z² and Σ gradient²·z², for each product z of a row's direction and a column's.
+
+        They are for effects measured in the root of `unit`, which keeps them well within single precision.
+        """
         curvatures, residuals = likelihood.working(output)
-        gradients = curvatures * residuals
-        by_row = np.array([gradients, curvatures, gradients**2 / likelihood.weights], dtype=np.float32)
-        totals = np.zeros((len(by_row), self._row_starts[-1], self._width + 1))
+        gradients = curvatures * residuals * np.sqrt(unit)
+        by_row = np.array([gradients, curvatures * unit, gradients**2 / likelihood.weights], dtype=np.float32)
+        totals = np.zeros((len(by_row), self._row_starts[-1], self._width + 1), dtype=np.float32)
         level_starts = self._row_starts[len(self._products) :]
-        for rows in blocks(len(gradients), ROWS_AT_A_TIME):
+        for block in blocks(len(self._rows), ROWS_AT_A_TIME):
             checkpoint()
+            rows = self._rows[block]
             left = np.concatenate([_on_rows(*each, rows) for each in zip(self._products, self._factors, strict=True)])
             right = np.ones((left.shape[1], self._width + 1), dtype=np.float32)
             right[:, :-1] = left[: self._width].T
@@ -128,16 +140,16 @@ def _leading_factors(smooth: Product) -> list[Singles]:
     return factors
 
 
-def _on_rows(smooth: Product, factors: list[Singles], rows: slice) -> Singles:
+def _on_rows(smooth: Product, factors: list[Singles], rows: Ints) -> Singles:
     values = factors[0].take(smooth.bins[0].of_row[rows], axis=1)
     for factor, bins in zip(factors[1:], smooth.bins[1:], strict=True):
         values *= factor.take(bins.of_row[rows], axis=1)
     return values
 
 
-def _indicators(levels: list[Bins], starts: Ints, rows: slice) -> sparse.csc_array:
+def _indicators(levels: list[Bins], starts: Ints, rows: Ints) -> sparse.csc_array:
     """Of all the levels of several features: levels × rows."""
-    n = rows.stop - rows.start
+    n = len(rows)
     places = np.array([bins.of_row[rows] for bins in levels], dtype=np.int64).reshape(-1, n).T + starts[:-1]
     ones = np.ones(places.size, dtype=np.float32)
     return sparse.csc_array((ones, places.ravel(), np.arange(n + 1) * len(levels)), shape=(starts[-1], n))
