@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-from tests.benchmarks import cluster, families, fits, interfaces, production, scaling, serving, shapes, simulations  # noqa: F401
+from tests.benchmarks import (  # noqa: F401
+    accuracy,
+    cluster,
+    families,
+    fits,
+    interfaces,
+    production,
+    scaling,
+    serving,
+    shapes,
+    simulations,
+)
 from tests.benchmarks.harness import WORKLOADS
 from tests.servers import server
 

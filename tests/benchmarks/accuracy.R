@@ -10,10 +10,12 @@ if (nlevels(rows$target) > 2) {
 terms <- c()
 for (name in setdiff(names(rows), "target")) {
   column <- rows[[name]]
-  if (is.numeric(column)) column[is.na(column)] <- median(column, na.rm = TRUE) else column <- addNA(column, ifany = TRUE)
+  if (is.numeric(column)) column[is.na(column)] <- median(column, na.rm = TRUE)
+  if (is.factor(column)) column <- addNA(column, ifany = TRUE)
   rows[[name]] <- column
   distinct <- length(unique(column))
-  if (distinct > 1) terms <- c(terms, if (is.numeric(column) && distinct >= 10) sprintf("s(%s, bs='cr')", name) else name)
+  is_curved <- is.numeric(column) && distinct >= 10
+  if (distinct > 1) terms <- c(terms, if (is_curved) sprintf("s(%s, bs='cr')", name) else name)
 }
 family <- if (is.factor(rows$target)) binomial() else gaussian()
 if (is.factor(rows$target)) rows$target <- as.integer(rows$target) - 1

@@ -27,9 +27,8 @@ def ebm(X, *, classes):
 
     bags = min(os.cpu_count(), DEFAULT_BAGS)
     learner = ExplainableBoostingClassifier if classes else ExplainableBoostingRegressor
-    learner(outer_bags=bags, n_jobs=-1, max_rounds=1, interactions=0).fit(
-        X[:100], np.arange(100) % 2
-    )  # starts its pool
+    # A trivial fit starts its pool of processes, which the timing should not count.
+    learner(outer_bags=bags, n_jobs=-1, max_rounds=1, interactions=0).fit(X[:100], np.arange(100) % 2)
     return learner(outer_bags=bags, n_jobs=-1), math.ceil(DEFAULT_BAGS / bags)
 
 

@@ -73,10 +73,15 @@ def test_effects_that_multiply_get_a_log_link_unless_a_scale_was_named():
 
 @pytest.mark.parametrize("p", [40, 300])
 def test_few_rows_of_a_straight_relation_get_the_lasso(p):
-    model = default(sparse(70, p, 0))
+    model = default(sparse(70, p, 0), cv={"folds": 2})
     assert model.info.method["kind"] == "lasso"
     fresh = sparse(2000, p, 1)
     assert mse(model, fresh) < 1.2 * mse(fit(sparse(70, p, 0), {"kind": "lasso"}), fresh)
+
+
+def test_very_many_classes_are_never_given_to_the_lasso():
+    rows = sparse(60, 8, 0).with_columns(y=(pl.col("y").rank() // 4).cast(pl.String))
+    assert default(rows, cv={"folds": 2}).info.method["kind"] == "additive"
 
 
 def test_few_rows_of_a_curved_relation_still_get_curves():
@@ -99,7 +104,7 @@ def test_the_chosen_lasso_predicts_as_a_lasso_does_and_fills_gaps_with_the_mean(
 @pytest.mark.parametrize("n", [200, 600])
 def test_noise_is_not_fitted(n):
     rng = np.random.default_rng(0)
-    model = default(frame(rng.normal(size=(n, 15)), rng.normal(size=n)))
+    model = default(frame(rng.normal(size=(n, 15)), rng.normal(size=n)), cv={"folds": 2})
     assert np.mean(scores(model, frame(rng.normal(size=(2000, 15)))) ** 2) < 0.04
 
 

@@ -25,7 +25,10 @@ SECONDS_A_ROW_AND_TERM = 1e-7
 BYTES_A_ROW_AND_FEATURE = 32  # its line, its distinct values, and its bins at each resolution
 BYTES_A_ROW_AND_TERM = 2
 BYTES_AN_INTERACTION = 2**21
+BYTES_A_TABLE = 2**15
 ROW_VECTORS = 12
+VECTORS_AN_OUTPUT = 4
+GRAM_COPIES = 4
 
 
 class RawColumns(Method):
@@ -50,9 +53,10 @@ class RawColumns(Method):
     def memory(self, shape: DesignShape) -> int:
         numbers = shape.p - shape.indicators
         features = numbers + min(shape.indicators // 2, MOST_INTERACTIONS)  # categories are counted only by levels
-        vectors = ROW_VECTORS + 4 * shape.family.outputs
+        vectors = ROW_VECTORS + VECTORS_AN_OUTPUT * shape.family.outputs
         row = features * BYTES_A_ROW_AND_FEATURE + self.most_interactions * BYTES_A_ROW_AND_TERM + vectors * FLOAT_BYTES
-        return shape.n * row + self.most_interactions * BYTES_AN_INTERACTION + 4 * FLOAT_BYTES * numbers**2
+        tables = self.most_interactions * (BYTES_AN_INTERACTION + BYTES_A_TABLE * shape.family.outputs)
+        return shape.n * row + tables + GRAM_COPIES * FLOAT_BYTES * numbers**2
 
 
 class Additive(RawColumns):

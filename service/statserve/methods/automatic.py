@@ -3,6 +3,7 @@
 It is made inside `fit`, from the training rows alone, so cross-validation repeats it in every fold and counts its cost.
 """
 
+import math
 from collections.abc import Iterator
 from typing import ClassVar, Literal, NamedTuple
 
@@ -12,7 +13,7 @@ from pydantic import Field
 from statserve.methods.additive import RawColumns, binned_rows, settled_path
 from statserve.methods.additive_path import AdditivePath
 from statserve.methods.automatic_lasso import LASSO, RawLasso, rows_of
-from statserve.methods.base import FitSummary
+from statserve.methods.base import FLOAT_BYTES, FitSummary
 from statserve.numerics.additive.fit import add_interactions, fit_main_effects
 from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.glm.families import Tweedie
@@ -23,7 +24,11 @@ LOG_LINK = Tweedie(1.5)  # errors that grow with the mean, though less than in p
 LEAST_LOG_GAIN = 0.005  # of the error; the target's own scale is easier to read
 LEAST_RELATIVE_SD = 0.01  # a target that varies less about its mean looks the same on either scale
 ROWS_A_FEATURE = 15  # with fewer, straight lines may beat curves
-WIDE = 200  # with more numbers than this, and than rows, curves are not worth trying
+WIDE = 200  # with more numbers than this, and than half the rows, curves are not worth trying
+MOST_LASSO_CLASSES = 12  # its Newton steps grow as the cube of their number
+SPARE_MEMORY = 2**28  # bytes that a second opinion may take
+LASSO_COPIES = 3  # of the numbers: filled, and parted for an inner fold
+ENOUGH_HELD_OUT = 1000  # rows
 CLEAR_STRENGTH = 4.0
 HARMLESS_DF = 0.005  # for each row: so few add about that share to the error, even if all are spent on noise
 INNER_FOLDS = 5
@@ -56,17 +61,22 @@ class Automatic(RawColumns):
         return FitSummary(choice.path, choice.path, chosen_method=described, notes=[note])
 
     def memory(self, shape: DesignShape) -> int:
-        may_try_lasso = shape.n < ROWS_A_FEATURE * (shape.p - shape.indicators)
-        return super().memory(shape) + (LASSO.memory(shape) if may_try_lasso else 0)
+        lasso = LASSO.memory(shape) + LASSO_COPIES * FLOAT_BYTES * shape.n * (shape.p - shape.indicators)
+        if _is_wide(shape):
+            return lasso
+        return super().memory(shape) + min(lasso, SPARE_MEMORY)
 
     def _choose(self, train: Design) -> Choice:
         n_numbers = len(train.X.numbers.columns)
         n_features = n_numbers + len(train.X.categories.spans)
+        shape = DesignShape(train.n, train.p, train.family, indicators=train.p - n_numbers)
         if train.n < 2 * INNER_FOLDS or not np.ptp(train.y):
             return self._additive(train)
-        additive = None if n_numbers > max(train.n, WIDE) else self._additive(train)
-        if additive and not additive.is_weak and train.n >= ROWS_A_FEATURE * n_features:
-            return additive
+        additive = None if _is_wide(shape) else self._additive(train)
+        if additive:
+            is_in_doubt = additive.is_weak or train.n < ROWS_A_FEATURE * n_features
+            if not (is_in_doubt and _suits_lasso(shape) and LASSO.memory(shape) <= SPARE_MEMORY):
+                return additive
 
         splits = list(_inner_splits(train))
         lasso = RawLasso(train)
@@ -112,6 +122,14 @@ class Automatic(RawColumns):
         return Choice("additive", path, f"{reason} It found {interactions}.{scale}", {"df": float(df[0])}, is_weak)
 
 
+def _suits_lasso(shape: DesignShape) -> bool:
+    return shape.family.n_classes <= MOST_LASSO_CLASSES
+
+
+def _is_wide(shape: DesignShape) -> bool:
+    return _suits_lasso(shape) and shape.p - shape.indicators > max(WIDE, shape.n / 2)
+
+
 def _may_multiply(y: Floats) -> bool:
     return bool(y.min() >= 0 and y.max() > 0 and np.std(y / y.mean()) > LEAST_RELATIVE_SD)
 
@@ -127,7 +145,7 @@ def _inner_splits(train: Design) -> Iterator[tuple[Ints, Ints]]:
     else:
         ranks = np.argsort(np.argsort(train.X.numbers.values, axis=0), axis=0).sum(axis=1)
         places = np.argsort(np.lexsort([ranks, train.y]))
-    for fold in range(INNER_FOLDS):
+    for fold in range(min(INNER_FOLDS, math.ceil(ENOUGH_HELD_OUT * INNER_FOLDS / train.n))):
         is_held_out = places % INNER_FOLDS == fold
         yield np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
 

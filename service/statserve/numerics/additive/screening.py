@@ -76,7 +76,7 @@ class Screen:
         in_columns = [feature.index in influential for feature in self._features] + [False]
         by_chance = np.log(len(in_rows) * len(in_columns) / 2)  # about the most that any would gain from noise
         lenient = by_chance - np.log(CANDIDATES_FOR_FREE)
-        return np.where(np.logical_or.outer(in_rows, in_columns), lenient, by_chance + MARGIN)
+        return np.asarray(np.where(np.logical_or.outer(in_rows, in_columns), lenient, by_chance + MARGIN))
 
     def _candidate(self, row: int, column: int) -> Candidate | None:
         partner = frozenset(self._features[column : column + 1])
