@@ -206,6 +206,7 @@ def test_searching_and_deleting_by_keyboard(api, visit):
     visitor.audit()
 
     visitor.open("/models?search=survivor")
+    visitor.sees("from 2 features of a deleted dataset")
     visitor.audit()
     visitor.follow("Survivor")
     visitor.sees("which is not on this server")

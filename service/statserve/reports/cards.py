@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from statserve.models.info import ModelInfo
-from statserve.reports.templating import figure, percent
+from statserve.reports.templating import figure, percent, settings_of
 from statserve.reports.verdict import SPOKEN_DIGITS
 from statserve.values import Value
 
@@ -19,17 +19,25 @@ class _Errors(Value):
     cv: _Error | None = None
 
 
+class _Request(Value):
+    terms: list[str] = []
+    transform: str | None = None
+    family: str | None = None
+
+
 class ModelCard(Value):
     """It reads only these fields of a model's record, which may have thousands of coefficients."""
 
     id: str
     name: str | None = None
     created_at: str
+    dataset: str
     target: str
     features: list[str]
     method: dict[str, Any]
     n_train: int
     metrics: _Errors
+    spec: _Request | None = None
 
     @classmethod
     def of(cls, info: ModelInfo) -> Self:
@@ -39,6 +47,10 @@ class ModelCard(Value):
     def title(self) -> str:
         method = "" if self.method.get("automatic") else f" with {self.method['kind']}"
         return self.name or f"Predicting {self.target}{method}"
+
+    @property
+    def settings(self) -> str:
+        return settings_of(self.method | (self.spec.model_dump() if self.spec else {}))
 
     @property
     def error(self) -> str:

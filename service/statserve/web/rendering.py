@@ -20,6 +20,7 @@ from statserve.values import T
 
 ITEMS_PER_PAGE = 50
 LONGEST_FILE_STEM = 80
+SHORTEST_BAR = 3  # of 100, so that a single row still shows
 
 _HEADERS = {
     "content-security-policy": (
@@ -35,7 +36,7 @@ def templates(root: str) -> Environment:
     """`root` is the path prefix, which every link starts with."""
     shared = environment("statserve.web")
     shared.globals["root"] = root
-    shared.filters |= {function.__name__: function for function in (job_title, model_title, file_stem)}
+    shared.filters |= {function.__name__: function for function in (job_title, model_title, file_stem, bar_path)}
     return shared
 
 
@@ -57,6 +58,13 @@ def redirect(request: Request, path: str) -> Response:
 def file_stem(title: str) -> str:
     """A download's name, from a user's."""
     return "-".join(re.findall(r"\w+", title))[:LONGEST_FILE_STEM] or "statserve"
+
+
+def bar_path(counts: Sequence[int]) -> str:
+    """For SVG: a bar in each unit of width, the tallest rising by 100."""
+    tallest = max(counts)
+    heights = {x: max(100 * count // tallest, SHORTEST_BAR) for x, count in enumerate(counts) if count}
+    return "".join(f"M{x} 0v-{height}h.88V0z" for x, height in heights.items())
 
 
 def picture(name: str, address: str, title: str) -> Picture:

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import polars as pl
 from fastapi import APIRouter, Query, Request, Response
 
 from statserve.api.context import Ctx, offload
@@ -59,7 +60,7 @@ async def dataset_page(request: Request, context: Ctx, id: str, start: Annotated
             dataset=dataset,
             shown=shown,
             columns=list(zip(dataset.columns[shown], map(histogram, cells), strict=True)),
-            first_rows=list(zip(*(column.head(FIRST_ROWS) for column in cells), strict=True)),
+            first_rows=pl.DataFrame(cells).head(FIRST_ROWS).rows(),
             dependents=datasets.dependents(id),
             is_example=id in EXAMPLES,
         )

@@ -12,6 +12,7 @@ from statserve.reports.cards import ModelCard
 from statserve.web.forms.files import READING, FileForm
 from statserve.web.forms.form import Posted
 from statserve.web.rendering import page, redirect
+from statserve.web.routes.models import dataset_names
 
 RECENT_ITEMS = 5
 
@@ -26,7 +27,8 @@ def home(request: Request, context: Ctx) -> Response:
     datasets, _ = context.service.datasets.page(RECENT_ITEMS, None)
     records, _ = context.service.models.page(RECENT_ITEMS, None)
     models = [ModelCard.model_validate_json(record) for record in records]
-    return page(request, "home.html", form=FileForm([READING]), datasets=datasets, models=models)
+    names = dataset_names(context.service, models)
+    return page(request, "home.html", form=FileForm([READING]), datasets=datasets, models=models, dataset_names=names)
 
 
 @router.get("/sign-in")

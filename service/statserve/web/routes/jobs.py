@@ -6,6 +6,7 @@ import orjson
 from fastapi import APIRouter, Request, Response
 
 from statserve.api.context import Ctx, offload
+from statserve.api.http.replies import json_reply
 from statserve.errors import Conflict
 from statserve.operations.results import rows_of
 from statserve.reports.job_charts import job_plots
@@ -40,6 +41,12 @@ async def job_page(request: Request, context: Ctx, id: str) -> Response:
         return page(request, "jobs/show.html", view=JobView(job, result, pictures), study=study)
 
     return await offload(request, render, context.light)
+
+
+@router.get("/{id}/progress")
+def progress(context: Ctx, id: str) -> Response:
+    """For the script. The API's own reply would end with the result, which may be huge."""
+    return json_reply(context.service.jobs.get(id).model_dump(include={"status", "progress", "finished_at"}))
 
 
 @router.post("/{id}/cancel")

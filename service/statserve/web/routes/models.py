@@ -43,7 +43,8 @@ class _Pointing(Spec):
 def list_page(request: Request, context: Ctx, query: ListQuery) -> Response:
     listing = query.fetch(context.service.models.page)
     models = [ModelCard.model_validate_json(record) for record in listing.items]
-    return page(request, "models/list.html", listing=listing, models=models)
+    names = dataset_names(context.service, models)
+    return page(request, "models/list.html", listing=listing, models=models, dataset_names=names)
 
 
 @router.get("/{ref}")
@@ -97,6 +98,15 @@ def cards_of(service: Service, model_ids: Iterable[str]) -> dict[str, ModelCard]
         with suppress(NotFound):
             models[model_id] = ModelCard.of(service.models.info(model_id))
     return models
+
+
+def dataset_names(service: Service, models: Iterable[ModelCard]) -> dict[str, str]:
+    """Of those of their datasets that have not been deleted."""
+    names = {}
+    for dataset_id in {model.dataset for model in models}:
+        with suppress(NotFound):
+            names[dataset_id] = service.datasets.info(dataset_id).name or dataset_id
+    return names
 
 
 def model_tab(

@@ -1,6 +1,7 @@
 // Conveniences on top of ordinary links and forms. Every page works without them.
 
-const RETRY_MS = 2000;
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 1000;
 
 function on(type, selector, handle) {
   document.addEventListener(type, (event) => {
@@ -92,14 +93,13 @@ on("click", ".copyable button", async (button) => {
 // A job's page follows it, and loads again once it has ended.
 
 async function follow(panel) {
-  for (;;) {
+  for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(1.2 * pause, LONGEST_PAUSE_MS)) {
+    await new Promise((resume) => setTimeout(resume, pause));
     const reply = await fetch(panel.dataset.follows).catch(() => null);
-    if (!reply || reply.status >= 500) {
-      await new Promise((resume) => setTimeout(resume, RETRY_MS));
-      continue;
-    }
+    if (!reply || reply.status >= 500) continue; // the server may be starting again
+    if (!reply.ok || reply.redirected) return location.reload();
     const job = await reply.json();
-    if (!reply.ok || job.finished_at) return location.reload();
+    if (job.finished_at) return location.reload();
     const { done, total } = job.progress;
     if (done) Object.assign(panel.querySelector("progress"), { max: total, value: done });
     if (job.status === "running") {
