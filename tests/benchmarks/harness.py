@@ -15,6 +15,9 @@ HERE = Path(__file__).parent
 PEERS = HERE.parents[1] / ".venv-peers/bin"
 ADELIE = HERE.parents[1] / ".venv-adelie/bin"
 WORKLOADS = {}
+PATIENCE = 25  # seconds for one call of a peer
+SETTING_UP = 8  # and for its imports and its data
+UNFINISHED = "unfinished"
 
 
 def workload(function):
@@ -25,7 +28,7 @@ def workload(function):
 def timed(call, repeats=5):
     """The median time after one call to warm up, and the last answer."""
     answer, times = call(), []
-    while len(times) < repeats and sum(times) < 6:
+    while len(times) < repeats and sum(times) < 3:
         began = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - began)
@@ -46,9 +49,16 @@ def peer(name, **inputs):
         command = ["Rscript", HERE / "peers.R"] if name.startswith("r_") else [python, HERE / "peers.py"]
         if not shutil.which(command[0]):
             return None
-        done = subprocess.run(
-            [*command, name, folder], capture_output=True, text=True, env=os.environ | {"TQDM_DISABLE": "1"}
-        )
+        try:
+            done = subprocess.run(
+                [*command, name, folder],
+                capture_output=True,
+                timeout=PATIENCE + SETTING_UP,
+                text=True,
+                env=os.environ | {"TQDM_DISABLE": "1"},
+            )
+        except subprocess.TimeoutExpired:
+            return UNFINISHED
     if done.returncode and any(sign in done.stderr for sign in ("ModuleNotFoundError", "no package called")):
         return None
     assert not done.returncode, done.stderr[-2000:]
@@ -62,6 +72,9 @@ def compare(work, ours, peers, tolerance=1e-6, rate=False):
     for label, measured in peers.items():
         if measured is None:
             cells.append(f"{label}: skipped")
+            continue
+        if measured == UNFINISHED:
+            cells.append(f"{label} over {PATIENCE} s: **over {PATIENCE / figure:.1f}×**")
             continue
         np.testing.assert_allclose(answer, measured[1], rtol=tolerance, atol=1e-9, err_msg=f"{work}: {label} disagrees")
         ratio = figure / measured[0] if rate else measured[0] / figure

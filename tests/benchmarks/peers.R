@@ -40,5 +40,5 @@ call <- suppressMessages(switch(arguments[1],
   }
 ))
 times <- c()
-while (length(times) < 3 && sum(times) < 6) times <- c(times, system.time(answer <- call())[["elapsed"]])
+while (length(times) < 3 && sum(times) < 2) times <- c(times, system.time(answer <- call())[["elapsed"]])
 cat(sprintf("[%g, %.12g]\n", median(times), answer))

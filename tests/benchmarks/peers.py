@@ -243,7 +243,7 @@ if __name__ == "__main__":
         path.stem: np.load(path) if path.suffix == ".npy" else path.read_bytes() for path in Path(sys.argv[2]).iterdir()
     }
     timed, times = globals()[sys.argv[1]](**inputs), []
-    while (len(times) < 3 and sum(times) < 6) or sum(times) < 0.3:
+    while (len(times) < 3 and sum(times) < 2) or sum(times) < 0.3:
         began = time.perf_counter()
         answer = timed()
         times.append(time.perf_counter() - began)

@@ -182,3 +182,11 @@ def test_a_combination_is_found_although_centring_its_powers_hides_a_large_offse
     model = fit({"a": a, "b": b, "total": a + b, "y": y}, OLS | {"degree": 2})
     assert model.info.coefficients["total"] == 0
     assert model.summary.df_residual == 200 - 6
+
+
+@pytest.mark.parametrize("family", ["poisson", "tweedie"])
+def test_a_zero_that_is_predicted_beyond_the_range_of_floats_changes_nothing(family):
+    far = ROWS.head(1).with_columns(pl.col(family) * 0, a=-1e5)
+    with_it, without = (fit(rows, GLM, **family_spec(family)) for rows in (pl.concat([ROWS, far]), ROWS))
+    assert with_it.info.coefficients == approx(without.info.coefficients, rel=1e-5)
+    assert column(with_it, "robust_std_error") == approx(column(without, "robust_std_error"), rel=1e-4)

@@ -31,7 +31,7 @@ class Knn(Method):
 
     kind: Literal["knn"]
     k: Count | Many[Count] | None = None
-    standardize: bool = Field(True, description="Measure each number, and each category as a whole, in its sd.")
+    standardize: bool = Field(default=True, description="Measure each number, and each category as a whole, in its sd.")
     weighting: Literal["uniform", "distance"] = "uniform"
     metric: Literal["euclidean", "manhattan"] = "euclidean"
 

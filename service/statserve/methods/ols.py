@@ -113,7 +113,7 @@ class _LeastSquares:
     def rss(self) -> Floats:
         totals = self.Z.norms[self.Z.q :] ** 2
         unexplained = totals - (self.Z.qr.Qty**2).sum(axis=0)
-        if (unexplained > CANCELLATION * totals * np.sqrt(self.Z.qr.condition)).all():
+        if (unexplained / np.sqrt(self.Z.qr.condition) > CANCELLATION * totals).all():
             return np.asarray(unexplained)
         return np.asarray(self.weights @ self.residuals**2)
 

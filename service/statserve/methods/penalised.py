@@ -52,7 +52,7 @@ SECONDS_A_PREDICTION = 4e-9
 
 class Penalised(Polynomial):
     penalty: NonNegative | Many[NonNegative] | None = Field(None, alias="lambda", description="0 is no penalty.")
-    standardize: bool = Field(True, description="Penalise the coefficients of columns scaled to unit sd.")
+    standardize: bool = Field(default=True, description="Penalise the coefficients of columns scaled to unit sd.")
     intercept: bool = True
 
     links: ClassVar[tuple[Link, ...]] = ("identity", "logistic", "log")

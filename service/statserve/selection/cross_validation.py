@@ -128,6 +128,7 @@ def score_blocks(n: int, points: int, n_classes: int) -> list[slice]:
     return blocks(n, max(BLOCK_SCORES // (points * max(n_classes, 1)), FEWEST_BLOCK_ROWS))
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a fit with almost no penalty can have a vast held-out deviance
 def _sums(losses: Floats, weights: Floats | None) -> Floats:
     if weights is None:
         total = losses.sum(axis=0)

@@ -17,7 +17,8 @@ from statserve.runtime.threads import blocks, parallel
 TILE_ROWS = 512
 MOST_SHARES = 4
 SHARE_VALUES = 2**20
-PIECE_VALUES = 2**17
+PIECE_VALUES = 2**16
+SMALL_PRODUCT = 10**6  # BLAS does a general product this small without copying, which beats a symmetric one
 
 
 @dataclass(frozen=True)
@@ -178,8 +179,13 @@ class Likelihood:
                 factors = point.means[share][piece] * np.sqrt(self.tiles.weights[share][piece, np.newaxis])
                 spread = (numbers * factors[:, :, np.newaxis]).reshape(len(numbers), m * k, self._width)
                 H -= (spread @ spread.swapaxes(1, 2)).sum(axis=0)
-            weighted = numbers * np.sqrt(curvatures[share][piece, :, np.newaxis])
-            diagonal_blocks += (weighted @ weighted.swapaxes(2, 3)).sum(axis=0)
+            weights = curvatures[share][piece, :, np.newaxis]
+            if k * k * self._width <= SMALL_PRODUCT:
+                products = (numbers * weights) @ numbers.swapaxes(2, 3)
+            else:
+                weighted = numbers * np.sqrt(weights)
+                products = weighted @ weighted.swapaxes(2, 3)
+            diagonal_blocks += products.sum(axis=0)
         for a in range(m):
             H[a * k : (a + 1) * k, a * k : (a + 1) * k] = diagonal_blocks[a]
         return H

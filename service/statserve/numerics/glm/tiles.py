@@ -1,6 +1,6 @@
 """One pass over the rows gives a likelihood's loss, slope and fitted means."""
 
-from math import factorial, log, sqrt
+from math import exp, factorial, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ _EXPONENT_BIAS = 1023
 _EXP_SERIES = tuple(1 / factorial(power) for power in range(12, -1, -1))  # exact to rounding within ±½ log 2
 _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))  # likewise, for a ratio within √2 of 1
 _LEAST_EXPONENT = -300.0  # products of such numbers are not yet subnormal, which would be slow
+_LEAST_MEAN = exp(_LEAST_EXPONENT)
 _GREATEST_EXPONENT = 700.0
 
 
@@ -134,11 +135,12 @@ def _tweedie(linear: Floats, y: Floats, weights: Floats, offset: Floats, means: 
     of_y = 1 / (power - 1)
     for i in range(len(y)):
         log_mean = linear[i] + offset[i]
-        mean = _exp(log_mean)
-        factor = _exp((1 - power) * log_mean)
-        loss += weights[i] * (of_log * log_mean + factor * (of_mean * mean + of_y * y[i]))
-        means[i] = mean
-        linear[i] = weights[i] * factor * (y[i] - mean)
+        # Each power is taken by itself: where a 0 is predicted almost surely, μ underflows long before they do.
+        rising = _exp((2 - power) * log_mean)
+        falling = _exp((1 - power) * log_mean)
+        loss += weights[i] * (of_log * log_mean + of_mean * rising + of_y * (y[i] * falling))
+        means[i] = max(rising / falling, _LEAST_MEAN)
+        linear[i] = weights[i] * (y[i] * falling - rising)
     return loss
 
 
