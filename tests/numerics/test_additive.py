@@ -178,6 +178,17 @@ def test_a_pair_and_a_triple_are_found_though_their_features_do_nothing_alone():
     assert max(map(len, feature_sets(tables(X, y, pairs=0)))) == 1
 
 
+@pytest.mark.parametrize("n", [300, 2000])
+def test_a_truth_without_interactions_is_seldom_given_any(n):
+    counts = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(size=(n, 4))
+        model = tables(X, gu_and_wahba(X).sum(axis=1) + 2 * rng.normal(size=n))
+        counts.append(sum(len(features) > 1 for features in feature_sets(model)))
+    assert np.count_nonzero(counts) <= 1
+
+
 @pytest.mark.parametrize("categories", [0, 1], ids=["as a number", "as a category"])
 def test_each_of_many_levels_gets_its_own_slope(categories):
     rng = np.random.default_rng(0)

@@ -22,7 +22,8 @@ FIRST_SWEEPS = 8
 SWEEPS_A_ROUND = 5
 LAST_SWEEPS = 8
 CLEAR_STRENGTH = 16.0  # a χ²
-LEAST_STRENGTH = 4.0  # of an interaction that is kept
+LEAST_STRENGTH = 5.0  # of an interaction that is kept
+CLEAR_INTERACTION = 30.0  # a strength that the best of many seldom reaches by chance
 ROUNDS = 3
 MOST_INTERACTIONS = 36
 MOST_SCREENED = 60  # features, from the most closely tied to the target
@@ -90,8 +91,14 @@ def add_interactions(fit: Backfitting, rows: BinnedRows, pairs: int | None) -> N
         fit.groups.append(Smooths(smooths, np.array(list(scales.values())), fit.likelihood.outputs))
         fit.learn(SWEEPS_A_ROUND)
     fit.learn(LAST_SWEEPS)
-    for group in fit.groups[n_main_groups:]:
-        group.prior.remove(group.strengths() < LEAST_STRENGTH)
+    _remove_unclear(fit.groups[n_main_groups:])
+
+
+def _remove_unclear(interactions: list[Smooths]) -> None:
+    """Faint interactions are likely to be real, and worth keeping, only in a table that has a clear one."""
+    any_is_clear = any(group.strengths().max() > CLEAR_INTERACTION for group in interactions)
+    for group in interactions:
+        group.prior.remove(group.strengths() < (LEAST_STRENGTH if any_is_clear else np.inf))
 
 
 def _influential(fit: Backfitting) -> set[int]:
