@@ -31,7 +31,7 @@ ROWS_PER_COEFFICIENT = 30  # with so many, a linear fit's own residuals are all 
 FEWEST_ROWS_FOR_A_FLOOR = 100  # after so many without a negative target, none is expected
 
 SPREAD_FEATURES = 200  # the first so many are tried
-SPREAD_VALUES = 2**18  # rows × features that the spread is learned from
+SPREAD_VALUES = 2**17  # rows × features that the spread is learned from
 FEWEST_SPREAD_ROWS = 2_000
 
 FEWEST_ROWS_TO_DOUBT_T = 500

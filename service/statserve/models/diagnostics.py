@@ -7,7 +7,7 @@ import numpy as np
 
 from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.preprocessing.training import TrainingData
-from statserve.selection.metrics import auc
+from statserve.selection.metrics import ascending, auc
 from statserve.selection.scoring import ScoredRows
 from statserve.values import require
 
@@ -87,13 +87,33 @@ def sampled_rows(n: int, most: int) -> Ints:
     return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
 
 
+class _Side:
+    """The rows of a class, or of the rest, in ascending order of their probability of that class."""
+
+    def __init__(self, probabilities: Floats, weights: Floats) -> None:
+        self.probabilities, self.weights = ascending(probabilities, weights)
+        self._cumulative = np.append(0, self.weights.cumsum())
+        self.total = float(self._cumulative[-1])
+
+    def weight_from(self, cuts: Floats) -> Floats:
+        """Of the rows at or above each cut."""
+        return np.asarray(self.total - self._cumulative[self.probabilities.searchsorted(cuts)])
+
+
+def _sides(probabilities: Floats, positive: Mask, weights: Floats) -> list[_Side]:
+    """The negative rows, then the positive."""
+    return [_Side(probabilities[side], weights[side]) for side in (~positive, positive)]
+
+
 def _curves(k: int, rows: ScoredRows) -> ClassCurves:
     probabilities = np.nan_to_num(rows.scores.values[:, 0, k])
     positive = rows.y == k
     weights = np.ones(len(positive)) if rows.weights is None else rows.weights
+    sides = _sides(probabilities, positive, weights)
+    ordered = np.sort(probabilities)
     area = auc(probabilities, positive, rows.weights, rows.folds)
     if rows.folds is None or area is None:
-        roc = _roc(probabilities, positive, weights)
+        roc = _roc(sides)
     else:
         roc = _roc_within_folds(probabilities, positive, weights, rows.folds)
     has_two_classes = rows.scores.values.shape[2] == 2
@@ -101,19 +121,21 @@ def _curves(k: int, rows: ScoredRows) -> ClassCurves:
         k=k,
         auc=area,
         roc=roc,
-        calibration=_calibration(probabilities, positive, weights),
-        thresholds=_thresholds(probabilities, positive, weights) if has_two_classes else None,
+        calibration=_calibration(sides, ordered),
+        thresholds=_thresholds(sides, ordered) if has_two_classes else None,
     )
 
 
-def _thresholds(probabilities: Floats, positive: Mask, weights: Floats) -> Floats:
+def _quantiles(ordered: Floats, count: int) -> Floats:
+    """The least value, and those that part the rest into equal shares."""
+    return ordered[np.arange(min(count, len(ordered))) * len(ordered) // max(min(count, len(ordered)), 1)]
+
+
+def _thresholds(sides: list[_Side], ordered: Floats) -> Floats:
     """At every hundredth, and at round numbers near the quantiles, which a rare class needs."""
-    ascending = np.sort(probabilities)
-    quantiles = ascending[np.arange(QUANTILE_THRESHOLDS) * len(ascending) // QUANTILE_THRESHOLDS]
-    cuts = np.union1d(EVEN_THRESHOLDS, [float(f"{quantile:.2g}") for quantile in quantiles.clip(0, 1).tolist()])
-    highest_passed = cuts[1:].searchsorted(probabilities, side="right")
-    counts = [np.bincount(highest_passed, weights * side, len(cuts)) for side in (~positive, positive)]
-    return np.vstack([cuts, np.cumsum(np.array(counts)[:, ::-1], axis=1)[:, ::-1]])
+    quantiles = _quantiles(ordered, QUANTILE_THRESHOLDS).clip(0, 1)
+    cuts = np.union1d(EVEN_THRESHOLDS, [float(f"{quantile:.2g}") for quantile in quantiles.tolist()])
+    return np.array([cuts, *(side.weight_from(cuts) for side in sides)])
 
 
 def _roc_within_folds(scores: Floats, positive: Mask, weights: Floats, folds: Ints) -> Floats:
@@ -121,8 +143,9 @@ def _roc_within_folds(scores: Floats, positive: Mask, weights: Floats, folds: In
     curves = []
     pairs = []
     for rows in np.split(np.argsort(folds, kind="stable"), np.bincount(folds).cumsum()[:-1]):
-        if count := (weights[rows] @ positive[rows]) * (weights[rows] @ ~positive[rows]):
-            curves.append(_roc(scores[rows], positive[rows], weights[rows]))
+        negatives, positives = _sides(scores[rows], positive[rows], weights[rows])
+        if count := negatives.total * positives.total:
+            curves.append(_roc([negatives, positives]))
             pairs.append(count)
     rates = np.unique(np.concatenate([false for false, _ in curves]))
     if len(rates) > ROC_POINTS:
@@ -134,24 +157,20 @@ def _roc_within_folds(scores: Floats, positive: Mask, weights: Floats, folds: In
     return np.array([rates.repeat(2), heights.T.ravel()])
 
 
-def _roc(scores: Floats, positive: Mask, weights: Floats) -> Floats:
-    """Its corners, or of very many, those nearest to even steps along the curve."""
-    ranks = np.unique(-scores, return_inverse=True)[1]
-    totals = np.array([np.append(0, np.bincount(ranks, weights * side).cumsum()) for side in (~positive, positive)])
-    rates = totals / np.where(totals[:, -1:] > 0, totals[:, -1:], 1)
-    if rates.shape[1] <= ROC_POINTS:
-        return np.asarray(rates)
-    along = rates.sum(axis=0)
-    ends = along.searchsorted(np.linspace(0, along[-1], ROC_POINTS // 2))
-    return np.asarray(rates[:, np.union1d(ends, (ends - 1).clip(min=0))])
+def _roc(sides: list[_Side]) -> Floats:
+    """Its corners, or of very many, those at each side's quantiles. Rows tied at a cut make one straight stretch."""
+    quantiles = np.concatenate([_quantiles(side.probabilities, ROC_POINTS // 2) for side in sides])
+    cuts = np.union1d(quantiles, np.nextafter(quantiles, np.inf))
+    cuts = np.append(cuts, np.inf)[::-1]
+    return np.unique([side.weight_from(cuts) / (side.total or 1) for side in sides], axis=1)
 
 
-def _calibration(probabilities: Floats, positive: Mask, weights: Floats) -> Floats:
-    n_bins = int(np.clip(len(positive) // ROWS_PER_BIN, 2, MOST_BINS))
-    edges = np.sort(probabilities)[np.arange(1, n_bins) * len(positive) // n_bins]
-    bins = edges.searchsorted(probabilities, side="right")
-    counts = np.bincount(bins)
-    used = counts > 0
-    totals = np.bincount(bins, weights)[used]
-    predicted, observed = (np.bincount(bins, weights * each)[used] / totals for each in (probabilities, positive))
-    return np.array([predicted, observed, counts[used]])
+def _calibration(sides: list[_Side], ordered: Floats) -> Floats:
+    n_bins = int(np.clip(len(ordered) // ROWS_PER_BIN, 2, MOST_BINS))
+    edges = np.append(np.unique(_quantiles(ordered, n_bins)), np.inf)
+    negatives, positives = (-np.diff(side.weight_from(edges)) for side in sides)
+    sums = np.zeros(len(edges))
+    for side in sides:
+        sums += np.append(0, (side.weights * side.probabilities).cumsum())[side.probabilities.searchsorted(edges)]
+    totals = np.maximum(negatives + positives, np.finfo(float).tiny)
+    return np.array([np.diff(sums) / totals, positives / totals, np.diff(ordered.searchsorted(edges))])

@@ -52,8 +52,8 @@ def auc(scores: Floats, positive: Mask, weights: Floats | None = None, folds: In
     if folds is not None:
         scores = np.unique(scores, return_inverse=True)[1] + folds * float(len(scores))  # each fold above the last
     weights = np.ones(len(scores)) if weights is None else weights
-    negatives, negative_weights = _ascending(scores[~positive], weights[~positive])
-    positives, positive_weights = _ascending(scores[positive], weights[positive])
+    negatives, negative_weights = ascending(scores[~positive], weights[~positive])
+    positives, positive_weights = ascending(scores[positive], weights[positive])
     cumulative = np.append(0, negative_weights.cumsum())
 
     def weight_below(cuts: Floats) -> Floats:
@@ -143,7 +143,7 @@ def _standard_error(losses: Floats, rows: ScoredRows) -> float | None:
     return cv_standard_error(losses, rows.weights, rows.folds)
 
 
-def _ascending(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def ascending(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
     if (weights == 1).all():
         return np.sort(scores), weights  # several times quicker than finding the order
     order = np.argsort(scores)

@@ -9,10 +9,11 @@ from statserve.preprocessing.steps.planning import design_shape
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.cross_validation import CvLosses, FoldFit, cross_validate, from_left_out_scores
 from statserve.selection.folds import Folds
-from statserve.selection.pipeline import Preprocessed
+from statserve.selection.pipeline import Pipeline, Preprocessed
 from statserve.selection.scoring import Scorer
 
 THREADED_SECONDS = 2e-3  # a quicker fit is not worth a thread
+KEPT_COEFFICIENTS = 2**22  # of all the folds' paths
 
 
 class Split:
@@ -26,6 +27,7 @@ class Split:
         self.data = data
         self.folds = folds
         self._scorer = scorer
+        self._kept: dict[tuple[int, float], tuple[Pipeline, int]] = {}  # a fit and its point, by fold and value
         whole = Preprocessed.of(data, method.encoding)
         self._shared = {
             fold
@@ -43,11 +45,9 @@ class Split:
             scores = self.method.leave_one_out(self.whole.design, grid)
             if scores is not None:
                 return from_left_out_scores(scores, data, self.folds, self._scorer)
-        # Moments give squared errors, but not their spread, which the one-standard-error rule needs.
-        from_moments = not keep_scores and self._scorer.metric == "mse" and self._scorer.cv.rule == "min"
         shape = design_shape(data.formula, self.method.encoding, len(data), data.family)
         return cross_validate(
-            lambda fold: self._fit(fold, grid, from_moments=from_moments),
+            lambda fold: self._fit(fold, grid, keep_scores=keep_scores),
             data,
             self.folds,
             self._scorer,
@@ -56,9 +56,22 @@ class Split:
             threads=self.method.effort(shape, int(self.folds.sizes[-1])) > THREADED_SECONDS,
         )
 
-    def _fit(self, fold: int, grid: Floats, *, from_moments: bool) -> FoldFit:
-        if fold not in self._shared:
-            part = self.data.take(self.folds.training(fold))
-            return FoldFit(Preprocessed.of(part, self.method.encoding).fit(self.method, grid))
-        pipeline = replace(self.whole, design=self._designs.training(fold)).fit(self.method, grid)
-        return FoldFit(pipeline, self._designs.squared_errors(fold, pipeline.path) if from_moments else None)
+    def _fit(self, fold: int, grid: Floats, *, keep_scores: bool) -> FoldFit:
+        """Small paths are kept, so that the chosen point's scores need no second fit."""
+        if len(grid) == 1 and (kept := self._kept.get((fold, grid[0]))):
+            pipeline, point = kept
+            return FoldFit(replace(pipeline, path=pipeline.path.at(point)))
+        pipeline = self._training(fold).fit(self.method, grid)
+        is_small = not pipeline.path.neighbors and pipeline.path.effort * len(self.folds.held_out) <= KEPT_COEFFICIENTS
+        if is_small and not keep_scores:
+            self._kept.update({(fold, value): (pipeline, point) for point, value in enumerate(grid.tolist())})
+        # Moments give squared errors, but not their spread, which the one-standard-error rule needs.
+        from_moments = not keep_scores and self._scorer.metric == "mse" and self._scorer.cv.rule == "min"
+        if from_moments and fold in self._shared:
+            return FoldFit(pipeline, self._designs.squared_errors(fold, pipeline.path))
+        return FoldFit(pipeline)
+
+    def _training(self, fold: int) -> Preprocessed:
+        if fold in self._shared:
+            return replace(self.whole, design=self._designs.training(fold))
+        return Preprocessed.of(self.data.take(self.folds.training(fold)), self.method.encoding)

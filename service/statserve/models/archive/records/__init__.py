@@ -1,1 +1,1 @@
-"""The schema of `model.json` in format 2. Changing a record changes the format; changing a class does not."""
+"""The schema of `model.json` in format 2. Only what a record declares is written or read."""

@@ -1,22 +1,17 @@
 """Records, arrays inside them, and the way between a record and the value that it stands for."""
 
+from functools import cache
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+import orjson
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
 
 from statserve.numerics.arrays import Floats
 from statserve.values import require
 
 TAG = "record"  # the field that tells the members of a union apart
 LONGEST_AXIS = 2**31
-
-
-def _write(array: Floats, info: SerializationInfo) -> dict[str, Any]:
-    arrays: dict[str, Floats] = info.context  # type: ignore[assignment]
-    name = f"arrays/{len(arrays)}"
-    arrays[name] = np.ascontiguousarray(array, dtype="<f8")
-    return {"file": name, "dtype": "<f8", "shape": array.shape}
 
 
 def _read(reference: object, info: ValidationInfo) -> Floats:
@@ -31,13 +26,13 @@ def _read(reference: object, info: ValidationInfo) -> Floats:
 
 
 # In the JSON, a reference to a member of the zip.
-Array = Annotated[Floats, PlainValidator(_read), PlainSerializer(_write)]
+Array = Annotated[Floats, PlainValidator(_read)]
 
 
 class Record(BaseModel):
-    """Stands for the class that it is declared `of`. If that class renames a field, give the record's an alias."""
+    """Stands for the class that it is declared `of`. Renaming a field of that class needs a migration."""
 
-    model_config = ConfigDict(frozen=True, serialize_by_alias=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     stands_for: ClassVar[type]
 
@@ -50,21 +45,35 @@ class Record(BaseModel):
 _RECORDS: dict[type, type[Record]] = {}
 
 
-def recorded(value: Any) -> Any:
+def recorded(value: Any, arrays: dict[str, Floats]) -> Any:
+    """As orjson takes it. Each array is put into `arrays`, under the name that the JSON refers to."""
     if record := _RECORDS.get(type(value)):
-        return record.model_construct(**{name: recorded(getattr(value, name.rstrip("_"))) for name in _fields(record)})
+        return _tag(record) | {name: recorded(getattr(value, name), arrays) for name in _fields(record)}
     if isinstance(value, list) and value and type(value[0]) in _RECORDS:
-        return list(map(recorded, value))
-    return value.item() if isinstance(value, np.generic) else value
+        return [recorded(item, arrays) for item in value]
+    if isinstance(value, np.ndarray):
+        name = f"arrays/{len(arrays)}"
+        arrays[name] = np.ascontiguousarray(value, dtype="<f8")
+        return {"file": name, "dtype": "<f8", "shape": value.shape}
+    return orjson.Fragment(value.model_dump_json()) if isinstance(value, BaseModel) else value
 
 
 def restored(value: Any) -> Any:
     if isinstance(value, Record):
-        return value.stands_for(**{name.rstrip("_"): restored(getattr(value, name)) for name in _fields(type(value))})
+        return value.stands_for(
+            **{name: restored(getattr(value, field)) for name, field in _fields(type(value)).items()}
+        )
     if isinstance(value, list) and value and isinstance(value[0], Record):
         return list(map(restored, value))
     return value
 
 
-def _fields(record: type[Record]) -> list[str]:
-    return [name for name in record.__pydantic_fields__ if name != TAG]
+@cache
+def _fields(record: type[Record]) -> dict[str, str]:
+    """The record's attribute for each field. It has an underscore where pydantic has taken the plain name."""
+    return {name.rstrip("_"): name for name in record.model_fields if name != TAG}
+
+
+@cache
+def _tag(record: type[Record]) -> dict[str, str]:
+    return {TAG: record.model_fields[TAG].default} if TAG in record.model_fields else {}
