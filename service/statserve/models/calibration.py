@@ -69,10 +69,11 @@ def learn_intervals(
     held_out: ScoredRows | None,
 ) -> tuple[Intervals, list[Note]]:
     """`trained` are the fit's scores on its own rows, and `held_out` those of cross-validation, if it ran."""
+    n_coefficients = fit.complexity.get("df") if fit.estimates is None else len(fit.estimates)
     if held_out and selection.split:
         predicted = _out_of_fold(held_out, data, selection.split.folds)
-    elif fit.estimates is not None and len(data) >= ROWS_PER_COEFFICIENT * len(fit.estimates):
-        predicted = _as_if_fresh(trained, len(fit.estimates))
+    elif n_coefficients and len(data) >= ROWS_PER_COEFFICIENT * n_coefficients:
+        predicted = _as_if_fresh(trained, n_coefficients)
     else:
         try:
             predicted = _held_out_afresh(data, selection, scorer)
@@ -104,7 +105,7 @@ def _out_of_fold(held_out: ScoredRows, data: TrainingData, folds: Folds) -> _Pre
     return _Predicted(rows, held_out.scores.values[:, 0, 0], rows if units is None else units[rows])
 
 
-def _as_if_fresh(trained: ScoredRows, n_coefficients: int) -> _Predicted:
+def _as_if_fresh(trained: ScoredRows, n_coefficients: float) -> _Predicted:
     """Fitting shrinks the residuals' variance by about 1 − p/n, and a fresh row's is larger by about 1 + p/n."""
     n = len(trained.y)
     rows = sampled_rows(n, RESIDUALS_KEPT)
