@@ -157,14 +157,24 @@ def test_a_redundant_column_gets_zero_although_its_square_is_kept(method, family
     assert scores(model, rows) == approx(scores(plain, rows), rel=1e-6)
 
 
-def test_a_level_with_no_counts_drifts_and_leaves_the_other_terms_alone():
-    rows = ROWS.with_columns(poisson=pl.col("poisson") * (pl.col("shop") != "t"), w=1.0)
-    model = fit(rows, GLM, **family_spec("poisson"))
+@pytest.mark.parametrize("family", ["poisson", "tweedie"])
+@pytest.mark.parametrize("unit", [1, 1e4, 1e12])
+@pytest.mark.parametrize("level", ["p", "t"])
+def test_a_level_with_only_zeros_drifts_and_leaves_the_other_terms_alone(family, unit, level):
+    rows = ROWS.with_columns(pl.col(family) * (pl.col("shop") != level), w=1.0)
+    model = fit(rows.with_columns(pl.col(family) * unit), GLM, **family_spec(family))
     assert "quasi_separation" in codes(model.info.notes)
-    assert [term.term for term in model.summary.terms if term.std_error is None] == ["shop[t]"]
+    drifting = ["shop[t]"] if level == "t" else ["(intercept)", "shop[q]", "shop[r]", "shop[s]", "shop[t]"]
+    assert [term.term for term in model.summary.terms if term.std_error is None] == drifting
     assert model.info.coefficients["a"] == approx(
-        peer_glm("poisson", rows=rows.filter(pl.col("shop") != "t")).params["a"]
+        peer_glm(family, rows=rows.filter(pl.col("shop") != level)).params["a"]
     )
+
+
+def test_small_counts_beside_vast_ones_are_fitted_and_not_taken_to_drift():
+    model = fit({"kind": list("aaabbb"), "y": [1e9, 2e9, 3e9, 0, 1, 0]}, GLM, family="poisson")
+    assert model.info.coefficients["kind[b]"] == approx(np.log(1 / 6e9))
+    assert "quasi_separation" not in codes(model.info.notes)
 
 
 @pytest.mark.parametrize("family", ["poisson", "gamma", "tweedie"])

@@ -114,6 +114,7 @@ def redundancy_note(model, rows):
     [
         *((method, *scale) for method in (OLS, {"kind": "logistic"}) for scale in [(0, 1), (1e4, 1e-3), (0, 1e8)]),
         (OLS | {"degree": 2}, 3, 1),
+        (OLS | {"degree": 2}, 1e4, 1e-3),
     ],
     ids=str,
 )

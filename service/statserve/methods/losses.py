@@ -14,6 +14,7 @@ from statserve.numerics.glm.solvers import Unpenalised, penalised_solver
 from statserve.numerics.linear.data import Fits
 from statserve.numerics.linear.decompositions import Decomposed
 from statserve.numerics.linear.lasso import largest_correlation, lasso_solver
+from statserve.numerics.linear.quadratic import NotConverged
 from statserve.numerics.linear.ridge import RidgeSolver
 from statserve.numerics.linear.solvers import PathSolver, Solution
 from statserve.preprocessing.design import Design
@@ -130,7 +131,10 @@ class LikelihoodLoss(Loss):
 
     @property
     def has_unique_minimum(self) -> bool:
-        return super().has_unique_minimum and (self.is_certain or not self.unpenalised.maximum.drift.any())
+        try:
+            return super().has_unique_minimum and (self.is_certain or not self.unpenalised.maximum.drift.any())
+        except NotConverged:
+            return False
 
     @lazy
     def unpenalised(self) -> Unpenalised:

@@ -14,6 +14,7 @@ from statserve.runtime.control import checkpoint
 MOST_HESSIANS = 200
 MOST_HALVINGS = 60
 LOSS_ROUNDING = 1e-13
+HESSIAN_ROUNDING = 1e-14
 # On Newton's decrement, twice the fall in the loss that a step promises, in units of one row's curvature.
 SETTLED = 1e-10
 CONVERGED = 1e-16
@@ -38,7 +39,9 @@ class Maximum:
 def maximum_likelihood(likelihood: Likelihood) -> Maximum:
     """For independent columns. Near a maximum the steps vanish; with none, the loss settles while they stay long."""
     target = likelihood.target
-    unit = min(target.curvature, 1) * target.weights.mean()
+    unit = target.total_curvature / likelihood.n
+    # Small counts among large ones must not be taken to drift, but a drift must be seen before rounding hides it.
+    drifting = max(SETTLED * unit / max(target.curvature, 1), HESSIAN_ROUNDING * target.total_curvature)
     # Below log 2, every row's own class has probability over ½.
     separating_loss = np.log(2) / 2 * target.weights.min() if target.family.has_classes else -np.inf
     point = likelihood.at(likelihood.null())
@@ -49,9 +52,9 @@ def maximum_likelihood(likelihood: Likelihood) -> Maximum:
         step = _newton_step(R, point.slope)
         decrement = float(np.vdot(step, point.slope))
         separated = bool(point.loss[0] < separating_loss)
-        if separated or decrement < SETTLED * unit * max(target.curvature, 1):
+        if separated or decrement < max(SETTLED * unit, drifting):
             length = np.abs(likelihood.linear(step)).max()
-            if separated or (length > LONG_STEP and decrement < SETTLED * unit):
+            if separated or (length > LONG_STEP and decrement < drifting):
                 return Maximum(point.theta, point, R, step, separated)
             if decrement < CONVERGED * unit or length < LAST_STEP:
                 return Maximum(point.theta + step, point, R, np.zeros_like(step), separated=False)
