@@ -72,7 +72,9 @@ class Comparison:
     @classmethod
     def of(cls, table: Table, spec: ComparisonSpec, test_table: Table | None) -> Self:
         fits = spec.fits()
-        prepared = prepare(table, [Candidate(fit, fit.method) for fit in fits], test_table)
+        prepared = prepare(table, [Candidate(fit, fit.method) for fit in fits], test_table, always_split=True)
+        # One method can settle the task for all, as logistic does for a 0/1 target, and each row's spec must keep it.
+        fits = [fit.model_copy(update={"task": prepared.task}) for fit in fits]
         pairs = [(fit.method, data) for fit, data in zip(fits, prepared.training, strict=True)]
         window = max(first_window(method, data) for method, data in pairs)
         folds = divide(prepared.train, prepared.scorer.cv, window=window)
@@ -201,10 +203,9 @@ class Ranking:
         notes = list(prepared.notes)
         for entry, refusal in self._refusals.items():
             kind = self._comparison.fits[entry].method.kind
-            notes.append(Note(code=refusal.code, message=f"{kind} is not ranked: {refusal.detail}"))
-        is_nearly_perfect = not prepared.schema.classes and self._mean(best) < (1 - leaks.PERFECT_R2) * self._mean(
-            baseline
-        )
+            notes.append(Note(code=refusal.code, message=f"Entry {entry + 1} ({kind}) is not ranked: {refusal.detail}"))
+        explains_all = self._mean(best) < (1 - leaks.PERFECT_R2) * self._mean(baseline)
+        is_nearly_perfect = prepared.task == "regression" and explains_all
         notes += leaks.leak_notes(prepared.train, is_nearly_perfect=is_nearly_perfect)
         if self._mean(baseline - best) <= (self._standard_error(baseline - best) or 0):
             notes.append(NO_GAIN)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
-import polars as pl
 
 from statserve.methods.base import FitSummary
 from statserve.models import leaks
@@ -14,7 +13,7 @@ from statserve.models.info import Assessment, ClassCv, ModelInfo, RegressionCv, 
 from statserve.models.intervals import Intervals
 from statserve.models.model import Model
 from statserve.models.path_summaries import summarize_paths
-from statserve.models.preparing import Candidate, Prepared, prepare
+from statserve.models.preparing import Candidate, Prepared, prepare, prepare_all_rows
 from statserve.models.profile import TrainingProfile
 from statserve.models.specs import FitSpec
 from statserve.preprocessing.schema_learning import with_ranges
@@ -23,8 +22,7 @@ from statserve.selection.metrics import Metrics, cv_standard_error, measure
 from statserve.selection.pipeline import Pipeline
 from statserve.selection.scoring import ScoredRows
 from statserve.selection.tuning import Selection, check_feasible, folds_for, select
-from statserve.tables.table import Table, match, type_of
-from statserve.tables.types.casting import cast_to
+from statserve.tables.table import Table
 from statserve.values import Note, counted
 
 NEIGHBOR_TRAINING_ROWS = 5_000  # a search for every training row would cost more than all the rest
@@ -55,18 +53,18 @@ class _Test:
 
 
 def fit_model(model_id: str, table: Table, spec: FitSpec, test_table: Table | None = None) -> Model:
-    candidates = [Candidate(spec, spec.method)]
-    fit = _fit(spec, prepare(table, candidates, test_table))
+    candidate = Candidate(spec, spec.method)
+    fit = _fit(spec, prepare(table, [candidate], test_table))
     notes = fit.prepared.notes
     test = None
     if rows := fit.prepared.test:
         scored = rows.scored(fit.pipeline, reserved=fit.prepared.memory)
         test = _Test(measure(scored, fit.prepared.scorer, rows.classes), scored)
     if test and spec.test and spec.test.refit:
-        tested_classes = fit.prepared.schema.classes
-        fit = _fit(spec, prepare(_joined(table, test_table), candidates, hold_out=False))
-        test = test if fit.prepared.schema.classes == tested_classes else replace(test, rows=None)
-        notes = [*notes, REFITTED]
+        tested = fit.prepared
+        fit = _fit(spec, prepare_all_rows(table, candidate, tested, test_table))
+        test = test if fit.prepared.schema.classes == tested.schema.classes else replace(test, rows=None)
+        notes = [*fit.prepared.notes, *tested.test_notes, REFITTED]
     return _model(spec, fit, test, notes).identified(model_id)
 
 
@@ -122,7 +120,7 @@ def _model(spec: FitSpec, fit: _Fit, test: _Test | None, notes: list[Note]) -> M
         name=spec.name,
         created_at=datetime.now(UTC).isoformat(timespec="seconds"),
         dataset=spec.dataset,
-        task="classification" if schema.classes else "regression",
+        task=prepared.task,
         target=schema.target,
         features=schema.names,
         inputs=schema.inputs,
@@ -204,18 +202,3 @@ def _notes(fit: _Fit, metrics: Assessment) -> list[Note]:
     cannot_memorise = fit.summary.estimates is not None and len(data) > len(fit.summary.estimates)
     honest = metrics.test or metrics.cv or (metrics.train if cannot_memorise else None)
     return notes + leaks.leak_notes(data, is_nearly_perfect=leaks.nearly_perfect(honest))
-
-
-def _joined(table: Table, test_table: Table | None) -> Table:
-    """The training table, with the test table's rows below it."""
-    if test_table is None:
-        return table
-    test_names = dict.fromkeys(test_table.frame.columns)
-    below = []
-    for cells in table.frame.get_columns():
-        name = match(cells.name, test_names)
-        if name is None or cells.name in table.mixed_columns or name in test_table.mixed_columns:
-            below.append(cells.clear(test_table.frame.height))
-        else:
-            below.append(cast_to(test_table.frame[name], type_of(cells.dtype)).alias(cells.name))
-    return replace(table, frame=pl.concat([table.frame, pl.DataFrame(below)], how="vertical_relaxed"))

@@ -9,10 +9,11 @@ import numpy as np
 from statserve.methods.base import Method
 from statserve.models import targets
 from statserve.models.input_profile import InputProfile
-from statserve.models.labelled import FLOAT_BYTES, Labelled, usable_cells
+from statserve.models.labelled import FLOAT_BYTES, Labelled
 from statserve.models.roles import Roles
+from statserve.models.second_table import joined, usable_test_cells, without_training_rows
 from statserve.models.specs import TrainingSpec
-from statserve.models.splitting import part_rows, without_training_rows
+from statserve.models.splitting import part_rows
 from statserve.models.usable_rows import UsableRows, check_exposures, complete_rows, weighted_rows
 from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.glm.families import Family
@@ -21,6 +22,7 @@ from statserve.preprocessing.formula import Formula
 from statserve.preprocessing.inputs import Cells
 from statserve.preprocessing.schema import UNSEEN, InputSchema
 from statserve.preprocessing.schema_learning import learn_schema
+from statserve.preprocessing.specs import Task
 from statserve.preprocessing.steps.planning import design_shape
 from statserve.preprocessing.training import TrainingData
 from statserve.runtime.control import reserve
@@ -46,8 +48,18 @@ class Prepared:
     test: Labelled | None
     inputs: InputProfile
     scorer: Scorer
+    roles: Roles
     memory: int  # bytes that the largest fit needs
-    notes: list[Note]
+    training_notes: list[Note]
+    test_notes: list[Note]
+
+    @property
+    def notes(self) -> list[Note]:
+        return self.training_notes + self.test_notes
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.schema.classes else "regression"
 
     @property
     def train(self) -> TrainingData:
@@ -55,20 +67,37 @@ class Prepared:
 
 
 def prepare(
-    table: Table, candidates: Sequence[Candidate], test_table: Table | None = None, *, hold_out: bool = True
+    table: Table, candidates: Sequence[Candidate], test_table: Table | None = None, *, always_split: bool = False
+) -> Prepared:
+    """Set `always_split` if the rows will be cross-validated even where the specifications ask for no split."""
+    specs = [candidate.spec for candidate in candidates]
+    roles = Roles.of(table, specs, take_dates=[candidate.method.encoding.raw for candidate in candidates])
+    return _prepare(table, candidates, roles, test_table, always_split=always_split)
+
+
+def prepare_all_rows(table: Table, candidate: Candidate, tested: Prepared, test_table: Table | None) -> Prepared:
+    """For `test.refit`. The features and the task stay those that were `tested`, whatever the further rows hold."""
+    if test_table is not None:
+        table = joined(table, test_table, tested.schema)
+    spec = candidate.spec.model_copy(update={"test": None, "task": tested.task})
+    return _prepare(table, [Candidate(spec, candidate.method)], tested.roles, None, always_split=True)
+
+
+def _prepare(
+    table: Table, candidates: Sequence[Candidate], roles: Roles, test_table: Table | None, *, always_split: bool
 ) -> Prepared:
     """Levels and classes are learned on the training rows alone. Memory is reserved before the matrix is made."""
     specs = [candidate.spec for candidate in candidates]
     methods = [candidate.method for candidate in candidates]
     spec = next((each for each in specs if each.transform), specs[0])  # they agree in all else that is read here
     n = table.frame.height
-    roles = Roles.of(table, specs, [method.encoding.raw for method in methods])
     cells = with_derived({each.name: each for each in table.frame.get_columns()}, roles.derivations, roles.used, n)
     classify = targets.is_classification(spec, cells[roles.target], methods)
 
     usable = _usable_rows(spec, roles, cells)
-    test_spec = spec.test if hold_out and test_table is None else None
-    seeks_copies = spec.test is not None or spec.cv is not None or any(map(_is_validated, methods))
+    test_spec = spec.test if test_table is None else None
+    asks_for_split = spec.test is not None or spec.cv is not None
+    seeks_copies = always_split or asks_for_split or any(map(_is_validated, methods))
     parts = part_rows(
         table, roles, cells, usable.rows, spec.cv, test_spec, classify=classify, seeks_copies=seeks_copies
     )
@@ -99,14 +128,15 @@ def prepare(
     notes += targets.target_notes(schema, train.y, family)
 
     test = None
+    test_notes: list[Note] = []
     if len(parts.test):
         test_cells = {name: cells[name].gather(parts.test) for name in roles.derivations.behind(roles.used)}
         test = Labelled.of(schema, test_cells, np.arange(len(parts.test)))
-    elif hold_out and test_table is not None:
-        fresh = usable_cells(schema, family, test_table, reserved=memory)
-        fresh_rows, copy_notes = without_training_rows(spec, roles, cells, parts.training, fresh.cells, fresh.rows)
-        test = Labelled.of(fresh.schema, fresh.cells, fresh_rows)
-        notes += _of_test_rows(fresh.notes) + copy_notes
+    elif test_table is not None:
+        fresh = usable_test_cells(spec, roles, schema, family, test_table, reserved=memory)
+        fresh = without_training_rows(spec, roles, cells, parts.training, fresh)
+        test = Labelled.of(fresh.schema, fresh.cells, fresh.rows)
+        test_notes = fresh.notes
     return Prepared(
         schema=schema,
         training=[
@@ -118,8 +148,10 @@ def prepare(
         # Rows that were left out for their gaps count here, or the gaps in later rows would look new.
         inputs=InputProfile.of(kept.columns, np.delete(np.arange(n), parts.test) if len(parts.test) else None),
         scorer=Scorer.of(family, spec.cv, targets.decision_rule(spec, schema)),
+        roles=roles,
         memory=memory,
-        notes=notes + (_of_test_rows(test.novelty_notes()) if test else []),
+        training_notes=notes,
+        test_notes=_of_test_rows(test_notes + test.novelty_notes()) if test else [],
     )
 
 

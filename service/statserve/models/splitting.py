@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from statserve.errors import InvalidInput
 from statserve.models.roles import Roles
-from statserve.models.specs import TrainingSpec
 from statserve.numerics.arrays import Ints, Mask
 from statserve.preprocessing.derived import evaluated, operand
 from statserve.preprocessing.inputs import Cells
@@ -18,8 +16,6 @@ from statserve.selection.periods import periods_of_column, periods_of_rows, rank
 from statserve.selection.specs import CrossValidation, Holdout
 from statserve.tables.table import Table
 from statserve.values import Note, counted, quoted
-
-MOST_SHARED = 0.01  # of a test dataset's rows; fewer copies of training rows are taken for repeats, and left out
 
 
 class Parts(NamedTuple):
@@ -72,24 +68,6 @@ def part_rows(
     return Parts(usable[~held], usable[held], _kept(groups, held), _kept(clusters, held), notes)
 
 
-def without_training_rows(
-    spec: TrainingSpec, roles: Roles, cells: Cells, training_rows: Ints, test_cells: Cells, test_rows: Ints
-) -> tuple[Ints, list[Note]]:
-    """A test dataset's rows, less a few that are copies of training rows. More than a few are refused."""
-    if spec.test and spec.test.dataset == spec.dataset:
-        raise _training_rows_in_test("test.dataset is the training dataset.")
-    stacked = [_stacked(cells[name], test_cells[name]) for name in roles.compared]
-    originals = find_originals(stacked, np.concatenate([training_rows, len(cells[roles.target]) + test_rows]))
-    n = len(training_rows)
-    if originals is None or not (copies := np.flatnonzero(originals[n:] < n)).size:
-        return test_rows, []
-    example = f"its row {test_rows[copies[0]] + 1:,} is row {training_rows[originals[n + copies[0]]] + 1:,} there"
-    finding = f"test.dataset has {counted(len(copies), 'row')} of the training dataset: {example}."
-    if len(copies) >= MOST_SHARED * len(test_rows):
-        raise _training_rows_in_test(finding)
-    return np.delete(test_rows, copies), [Note(code="copied_rows", message=f"{finding} Such rows were not scored.")]
-
-
 def _copies_note(originals: Ints) -> Note:
     copies = int(np.count_nonzero(originals != np.arange(len(originals))))
     message = (
@@ -110,12 +88,3 @@ def _empty_part(test: Holdout, held: Mask, *, grouped: bool) -> InvalidInput:
     return InvalidInput(
         "empty_part", f"{which} leaves no {part} rows among {counted(len(held), 'row')}{reason}. Change it."
     )
-
-
-def _training_rows_in_test(finding: str) -> InvalidInput:
-    remedy = "The test error would be too good. Give test rows that took no part in training, or use test.fraction."
-    return InvalidInput("training_rows_in_test", f"{finding} {remedy}")
-
-
-def _stacked(above: pl.Series, below: pl.Series) -> pl.Series:
-    return pl.concat([above.to_frame("cells"), below.to_frame("cells")], how="vertical_relaxed").to_series()
