@@ -149,3 +149,14 @@ def test_test_rows_are_scored_a_block_at_a_time(monkeypatch):
     in_blocks = fit(train, OLS, test={"dataset": "ds_1"}, test_rows=test).info
     assert (in_blocks.metrics.test.mse, in_blocks.notes) == (approx(at_once.metrics.test.mse), at_once.notes)
     assert (at_once.metrics.test.n, codes(at_once.notes)) == (84, ["dropped_rows", "unseen_levels"])
+
+
+def test_the_binomial_family_refuses_a_target_of_more_than_two_values():
+    with pytest.raises(InvalidInput, match="binomial is for two classes, and 'y' has 3"):
+        fit({"x": [1, 2, 3, 4, 5, 6], "y": [0.0, 0.5, 1, 0, 0.5, 1]}, {"kind": "glm"}, family="binomial")
+
+
+def test_a_date_that_lacks_its_quotes_is_refused_as_a_date():
+    rows = read("day,x,y\n2024-01-01,1,1\n2024-02-01,2,2\n")
+    with pytest.raises(InvalidInput, match="compares a date with a number"):
+        fit(rows, {"kind": "ols"}, test={"where": "day > 2024-01-15"})

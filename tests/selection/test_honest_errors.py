@@ -194,3 +194,29 @@ def test_weighted_metrics_are_those_of_repeated_rows():
         for name, figure in repeated.info.metrics.train:
             if name not in ("n", "mse_se", "error_rate_se", "classes", "deviance"):
                 assert np.array(getattr(weighted.info.metrics.train, name)) == approx(np.array(figure)), name
+
+
+def compared(rows, methods):
+    spec = ComparisonSpec.model_validate({"dataset": "ds_0", "target": "y", "methods": methods})
+    return run(Comparison.of(Table(rows), spec, None))
+
+
+def test_a_comparison_of_fixed_methods_keeps_copies_together_too():
+    result = compared(copied(np.random.default_rng(0), 100, fresh=False), [KNN | {"k": 1}, OLS])
+    assert [row["method"]["kind"] for row in result["rows"]] == ["ols", "knn"]
+    assert "copied_rows" in [note["code"] for note in result["notes"]]
+
+
+@pytest.mark.parametrize(
+    ("methods", "task"),
+    [([{"kind": "logistic"}, KNN | {"k": 5}], "classification"), ([OLS, {"kind": "auto"}], "regression")],
+)
+def test_a_row_s_spec_fits_the_task_that_was_compared(methods, task):
+    rows = copied(np.random.default_rng(0), 40, fresh=True).with_columns(y=(pl.col("y") > 0).cast(int))
+    assert [fit(rows, **row["spec"]).info.task for row in compared(rows, methods)["rows"]] == [task, task]
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_the_default_method_deals_many_groups_into_ten_folds(ordered):
+    rows = grouped(np.random.default_rng(0), 40, fresh=False)
+    assert fit(rows, {"kind": "auto"}, cv={"column": "patient", "ordered": ordered}).info.metrics.cv.folds == 10

@@ -88,6 +88,8 @@ class Expression:
         name = step.token
         first = arguments[0]
         if name in COMPARISONS:
+            if any(map(is_date, arguments)) and any(map(is_number, arguments)):
+                self._fail(f"compares a date with a number by {name}; write a date in quotes, as '2024-01-31'")
             if is_number(first) != is_number(arguments[1]):
                 self._fail(f"compares text with a number by {name}; quote only text, and not numbers, true or false")
             return compare(COMPARISONS[name], *arguments)

@@ -48,7 +48,7 @@ class Roles:
         weights = column(spec.weights)
         exposure = column(spec.exposure)
         reserved = dict.fromkeys([*where, grouping], "it decides the test rows or the folds")
-        reserved |= {weights: "it holds the weights", exposure: "it holds the exposure"}
+        reserved |= {weights: "the weights come from it", exposure: "the exposure comes from it"}
         reasons = {name: reason for name, reason in reserved.items() if name is not None}
 
         formulas = []

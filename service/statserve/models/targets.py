@@ -28,7 +28,8 @@ def is_classification(spec: TrainingSpec, target: pl.Series, methods: Sequence[M
     for_classes = _why_classes(spec, methods) or (f"the target {name} is a category" if kind == "category" else None)
     for_numbers = _why_numbers(spec)
     if for_classes and for_numbers:
-        raise InvalidInput("wrong_task", f"{for_numbers}, but {for_classes}. Leave one of them out.")
+        remedy = "Leave that out, or name another target." if kind == "category" else "Leave one of them out."
+        raise InvalidInput("wrong_task", f"{for_numbers}, but {for_classes}. {remedy}")
     is_indicator = all(method.is_automatic for method in methods) and _is_zero_or_one(target)
     return not for_numbers and (for_classes is not None or kind == "boolean" or is_indicator)
 
@@ -45,6 +46,9 @@ def with_positive_last(schema: InputSchema, spec: TrainingSpec) -> InputSchema:
 def family_of(spec: TrainingSpec, schema: InputSchema, methods: Sequence[Method]) -> Family:
     powers = {"poisson": POISSON_POWER, "gamma": GAMMA_POWER, "tweedie": spec.power or DEFAULT_POWER}
     family = Tweedie(powers[spec.family]) if spec.family in powers else default_family(len(schema.classes or ()))
+    if spec.family == "binomial" and family.n_classes > 2:
+        detail = f"The family binomial is for two classes, and {quoted(schema.target)} has {family.n_classes:,}."
+        raise InvalidInput("wrong_task", f"{detail} Leave family out.")
     for method in methods:
         if not method.fits(family):
             able = ", ".join(kind for kind, other in METHODS.items() if other.fits(family))

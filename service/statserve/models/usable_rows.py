@@ -40,9 +40,9 @@ def complete_rows(
     if missing == "refuse":
         row = cells[incomplete[0]].is_null().arg_true()[0]
         detail = f"Column {quoted(incomplete[0])}, row {row + 1:,}, has no value, and missing is set to refuse."
-        raise InvalidInput("missing_value", f"{detail} Fill it in, or fit with missing left out.")
+        raise InvalidInput("missing_value", f"{detail} Fill it in, or set missing to auto.")
     if not usable.any():
-        remedy = "Leave out such a feature, or impute it; a target cannot be."
+        remedy = "A feature with gaps can be excluded or imputed, but a row needs its target."
         raise InvalidInput("no_rows", f"Every row lacks a value in {listed(incomplete)}. {remedy}")
     message = f"Left out {counted(n - int(usable.sum()), 'row')} of {n:,} for missing values in {listed(incomplete)}."
     return UsableRows(np.flatnonzero(usable), [Note(code="dropped_rows", message=message)])

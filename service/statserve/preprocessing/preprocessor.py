@@ -28,7 +28,7 @@ class Preprocessor:
         names = preprocessor.columns.names
         if len(set(names)) < len(names):
             ((repeated, _),) = Counter(names).most_common(1)
-            detail = f"Two terms would be named {quoted(repeated)}. Rename or exclude that column."
+            detail = f"Two terms would be named {quoted(repeated)}. Leave out one of the terms, or rename the column."
             raise InvalidInput("duplicate_column", detail)
         return preprocessor
 

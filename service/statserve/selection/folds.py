@@ -108,8 +108,7 @@ def divide_part(data: TrainingData, cv: CrossValidation, *, default: int = DEFAU
 
 
 def _fold_count(cv: CrossValidation, most: int, default: int) -> int:
-    one_fold_per_group = cv.column is not None and cv.folds is None
-    if cv.folds == "loo" or one_fold_per_group:
+    if cv.folds == "loo" or cv.one_fold_per_group:
         return most
     return cv.folds or min(default, most)
 
@@ -130,5 +129,5 @@ def _too_few(cv: CrossValidation, units: Units, count: int, most: int) -> Invali
     have = counted(units.count, "training row" if units.count == len(units.of_row) else "distinct training row")
     if cv.column is not None:
         have = f"{counted(units.count, 'value')} of {quoted(cv.column)}"
-    remedy = "Ask for fewer folds." if most > 1 else "Fix the complexity with a number, and leave out cv."
+    remedy = "Ask for fewer folds." if most > 1 else "Name a method and its complexity, and leave out cv."
     return InvalidInput("too_few_rows", f"Cross-validation in {max(count, 2):,} folds needs more than {have}. {remedy}")

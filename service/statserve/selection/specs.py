@@ -43,3 +43,7 @@ class CrossValidation(Spec):
         None, description="Default: `mse`; `deviance` with a `family`; for classes `brier`, or `cost` with costs."
     )
     rule: Literal["min", "1se"] = Field("min", description="`1se`: the simplest within a standard error of the best.")
+
+    @property
+    def one_fold_per_group(self) -> bool:
+        return self.column is not None and self.folds is None

@@ -11,7 +11,7 @@ from statserve.numerics.arrays import Floats
 from statserve.preprocessing.steps.planning import design_shape
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.cross_validation import CvLosses, out_of_fold
-from statserve.selection.folds import Folds, divide, divide_part
+from statserve.selection.folds import DEFAULT_FOLDS, Folds, Units, divide, divide_part
 from statserve.selection.pipeline import Pipeline, Preprocessed
 from statserve.selection.scoring import ScoredRows, Scorer
 from statserve.selection.splits import Split
@@ -87,8 +87,11 @@ def folds_for(
     """None for a fixed method, unless cross-validation was `asked` for. `nested` data are a fold's training part."""
     if method.is_fixed and not asked:
         return None
-    window = first_window(method, data) if scorer.cv.ordered else 0
-    return (divide_part if nested else divide)(data, scorer.cv, default=method.default_folds, window=window)
+    cv = scorer.cv
+    if method.is_automatic and cv.one_fold_per_group and Units.of(len(data), data.groups).count > DEFAULT_FOLDS:
+        cv = cv.model_copy(update={"folds": DEFAULT_FOLDS})  # a fit for each of many customers or days takes minutes
+    window = first_window(method, data) if cv.ordered else 0
+    return (divide_part if nested else divide)(data, cv, default=method.default_folds, window=window)
 
 
 def first_window(method: Method, data: TrainingData) -> int:
