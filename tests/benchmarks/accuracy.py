@@ -17,6 +17,7 @@ from tests.benchmarks.scaling import cost
 from tests.servers import accepted, arrow, server
 
 NO_PAIRS = {"kind": "additive", "pairs": 0}
+REPEATS = 2
 TEST_SHARE = 4  # one row in so many
 
 
@@ -27,6 +28,8 @@ class Source(NamedTuple):
     classes: bool = False
     drop: tuple[str, ...] = ()
 
+
+SLOW_FOR_EBM = ("ames", "diamonds", "deliveries", "Computers", "hpc_data")  # left out, to keep a run short
 
 TABLES = [
     Source("openintro", "ames", "price", drop=("Order", "PID")),
@@ -64,8 +67,8 @@ def ours(api, dataset, method, test):
     """The error is the RMSE, or the log loss for classes."""
     body = {"dataset": dataset, "target": "target"} | ({"method": method} if method else {})
     times = []
-    for _ in range(3):
-        began = time.perf_counter()
+    for _ in range(REPEATS):
+        began = time.perf_counter()  # the first call may compile kernels, so the quicker counts
         model = accepted(api.post("/v1/models", json=body))
         times.append(time.perf_counter() - began)
     verb = "probabilities" if model["task"] == "classification" else "predict"
@@ -76,7 +79,7 @@ def ours(api, dataset, method, test):
     else:
         is_true = test["target"].to_numpy()[:, np.newaxis] == np.array(reply["classes"])
         error = -np.log(np.array(reply["probabilities"])[is_true]).mean()
-    return Outcome(statistics.median(times), error)
+    return Outcome(min(times), error)
 
 
 def theirs(name, folder):
@@ -94,9 +97,9 @@ def theirs(name, folder):
     return outcome and Outcome(*outcome)
 
 
-def against(api, peer, label, target, method=None):
+def against(api, peer, label, target, method=None, skip=()):
     pairs = []
-    for source in TABLES:
+    for source in (each for each in TABLES if each.item not in skip):
         train, test = split(source)
         with TemporaryDirectory() as folder:
             train.to_csv(Path(folder, "train.csv"), index=False)
@@ -124,7 +127,7 @@ def default_catboost(api):
 
 @workload
 def default_ebm(api):
-    against(api, "ebm", "one explainable boosting machine, scaled up from a bag on each core,", 20)
+    against(api, "ebm", "one explainable boosting machine, scaled up from a bag on each core,", 20, skip=SLOW_FOR_EBM)
 
 
 @workload
@@ -133,10 +136,11 @@ def additive_bam(api):
 
 
 def friedman(n, p):
+    """Raised above 0, so that a log link is tried too."""
     rng = np.random.default_rng(0)
     X = rng.uniform(size=(n, p))
     a, b, c, d, e = X.T[:5]
-    return X, 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(size=n)
+    return X, 10 + 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(size=n)
 
 
 @workload

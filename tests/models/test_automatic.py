@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 from statserve.errors import InvalidInput
+from statserve.methods import automatic
 from statserve.models import archive
 from statserve.models.fitting import fit_model
 from statserve.models.specs import FitSpec
@@ -69,6 +70,13 @@ def test_effects_that_multiply_get_a_log_link_unless_a_scale_was_named():
     assert mse(model, prices(2000, 1)) < mse(fit(rows, ADDITIVE), prices(2000, 1))
     assert default(rows, family="gaussian").info.method["link"] == "identity"
     assert default(rows, transform="log").info.method["link"] == "identity"
+
+
+def test_a_sample_of_many_rows_chooses_the_scale(monkeypatch):
+    monkeypatch.setattr(automatic, "MOST_ROWS_FOR_SCALE", 300)
+    assert default(prices(800, 0), cv={"folds": 2}).info.method["link"] == "log"
+    adding = sparse(800, 2, 0).with_columns(y=pl.col("y") + 12)
+    assert default(adding, cv={"folds": 2}).info.method["link"] == "identity"
 
 
 @pytest.mark.parametrize("p", [40, 300])

@@ -14,7 +14,9 @@ from statserve.methods.additive import RawColumns, binned_rows, settled_path
 from statserve.methods.additive_path import AdditivePath
 from statserve.methods.automatic_lasso import LASSO, RawLasso, rows_of
 from statserve.methods.base import FLOAT_BYTES, FitSummary
+from statserve.numerics.additive.backfitting import Backfitting
 from statserve.numerics.additive.fit import add_interactions, fit_main_effects
+from statserve.numerics.additive.rows import BinnedRows
 from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.glm.families import Tweedie
 from statserve.preprocessing.design import Design, DesignShape
@@ -23,6 +25,7 @@ from statserve.values import Note, counted
 LOG_LINK = Tweedie(1.5)  # errors that grow with the mean, though less than in proportion, as amounts' mostly do
 LEAST_LOG_GAIN = 0.005  # of the error; the target's own scale is easier to read
 LEAST_RELATIVE_SD = 0.01  # a target that varies less about its mean looks the same on either scale
+MOST_ROWS_FOR_SCALE = 2**16
 ROWS_A_FEATURE = 15  # with fewer, straight lines may beat curves
 WIDE = 200  # with more numbers than this, and than half the rows, curves are not worth trying
 MOST_LASSO_CLASSES = 12  # its Newton steps grow as the cube of their number
@@ -103,23 +106,37 @@ class Automatic(RawColumns):
 
     def _additive(self, train: Design) -> Choice:
         rows = binned_rows(train)
-        link = train.family.link
-        fit = fit_main_effects(rows, train.family, train.offset)
-        scale = ""
         if self.log_link and train.family.is_gaussian and _may_multiply(train.y):
-            on_log_scale = fit_main_effects(rows, LOG_LINK)
-            gain = 1 - on_log_scale.expected_error() / fit.expected_error()
-            if gain > LEAST_LOG_GAIN:
-                fit = on_log_scale
-                link = LOG_LINK.link
-                scale = f" Its effects multiply (a log link), which lowered the curves' estimated error by {gain:.0%}."
-            del on_log_scale
+            fit, gain = _on_the_better_scale(train, rows)
+        else:
+            fit = fit_main_effects(rows, train.family, train.offset)
+            gain = 0.0
+        link = train.family.link
+        scale = ""
+        if gain > LEAST_LOG_GAIN:
+            link = LOG_LINK.link
+            scale = f" Its effects multiply (a log link), which lowered the curves' estimated error by {gain:.1%}."
         add_interactions(fit, rows, pairs=None)
         path, df = settled_path(fit, rows, np.ones(1), link)
         interactions = counted(sum(len(term.axes) > 1 for term in path.fits[0].terms), "interaction")
         reason = f"The additive model was chosen, as {counted(train.n, 'row')} are enough to learn curves from."
         is_weak = fit.strength() < CLEAR_STRENGTH and fit.df > HARMLESS_DF * train.n
         return Choice("additive", path, f"{reason} It found {interactions}.{scale}", {"df": float(df[0])}, is_weak)
+
+
+def _on_the_better_scale(train: Design, rows: BinnedRows) -> tuple[Backfitting, float]:
+    """The main effects, and the share of the error that a log link saves. Of very many rows, a sample decides."""
+    sample = rows
+    if train.n > MOST_ROWS_FOR_SCALE:
+        sample = binned_rows(
+            rows_of(train, np.random.default_rng(0).choice(train.n, MOST_ROWS_FOR_SCALE, replace=False))
+        )
+    adding = fit_main_effects(sample, train.family)
+    multiplying = fit_main_effects(sample, LOG_LINK)
+    gain = 1 - multiplying.expected_error() / max(adding.expected_error(), float(np.finfo(float).tiny))
+    if sample is rows:
+        return multiplying if gain > LEAST_LOG_GAIN else adding, gain
+    return fit_main_effects(rows, LOG_LINK if gain > LEAST_LOG_GAIN else train.family), gain
 
 
 def _suits_lasso(shape: DesignShape) -> bool:
