@@ -13,7 +13,7 @@ from statserve.models import archive
 from statserve.models.info import ModelInfo
 from statserve.models.labelled import Labelled, labelled, scoring_memory, usable_cells
 from statserve.models.model import Model
-from statserve.numerics.arrays import Floats, Ints
+from statserve.numerics.arrays import FLOAT_BYTES, Floats, Ints
 from statserve.numerics.glm.families import Family, default_family
 from statserve.selection.metrics import Metrics, mean, measure, standard_error
 from statserve.selection.scoring import Scorer
@@ -79,7 +79,7 @@ class ModelComparison:
         ]
         memory = int(table.frame.estimated_size()) + COPIES_OF_A_MODEL * sum(len(each.file) for each in contenders)
         memory += max(scoring_memory(model.schema, model.pipeline, table.frame.height) for model in models)
-        memory += 8 * len(common) * len(models)
+        memory += FLOAT_BYTES * len(common) * len(models)
         return cls(contenders, table, common, weights, family, _metric(spec, models, family), memory, notes)
 
     @property

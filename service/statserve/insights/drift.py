@@ -9,9 +9,9 @@ from statserve.insights.attribution import Attribution, attribution_of, output_o
 from statserve.insights.changes import column_changes
 from statserve.insights.results import Drift
 from statserve.methods.paths import inverse_link
-from statserve.models.input_profile import sampled_rows
+from statserve.models.input_profile import profiled_rows
 from statserve.models.model import Model
-from statserve.numerics.arrays import Floats
+from statserve.numerics.arrays import FLOAT_BYTES, Floats
 from statserve.preprocessing.inputs import InputColumns
 from statserve.runtime.control import reserve
 from statserve.values import Note, counted, defined
@@ -71,8 +71,8 @@ def _predictions(model: Model, columns: InputColumns) -> _Predictions:
     attribution = attribution_of(model)
     schema = model.schema
     width = max(attribution.importance.size, len(columns.types))
-    sample = columns.take(sampled_rows(columns.n, width))
-    reserve(8 * COPIES * sample.n * (width + schema.row_size) + 8 * sample.n * model.pipeline.preprocessor.p)
+    sample = columns.take(profiled_rows(columns.n, width))
+    reserve(FLOAT_BYTES * sample.n * (COPIES * (width + schema.row_size) + model.pipeline.preprocessor.p))
     values = schema.values(sample)
     exposures = np.ones(sample.n)
     if schema.exposure is not None:

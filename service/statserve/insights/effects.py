@@ -17,7 +17,7 @@ from statserve.insights.attribution import (
 from statserve.insights.results import Effect, Effects
 from statserve.methods.parts import column_groups
 from statserve.models.model import Model
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import FLOAT_BYTES, Floats, lazy
 from statserve.numerics.design import DesignMatrix
 from statserve.preprocessing.schema import Feature
 from statserve.runtime.control import checkpoint, reserve
@@ -199,7 +199,7 @@ class _Curves:
 
 
 def _reserve_values(count: int) -> None:
-    reserve(2 * 8 * count)  # the blocks, and the whole
+    reserve(2 * FLOAT_BYTES * count)  # the blocks, and the whole
 
 
 def _thinned(grid: Floats, most: int) -> Floats:

@@ -1,6 +1,7 @@
 """Ranking methods on the same folds. A method that tunes itself does so inside each training part."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -80,8 +81,9 @@ class Comparison:
         folds = divide(prepared.train, prepared.scorer.cv, window=window)
         for method, data in pairs:
             check_feasible(method, data, folds)
-        count = len(folds.held_out)
-        total = sum((count + 1) * (1 if method.is_fixed else count * len(method.variants())) for method, _ in pairs)
+        n_folds = len(folds.held_out)
+        in_each_part = sum(1 if method.is_fixed else n_folds * len(method.variants()) for method, _ in pairs)
+        total = (n_folds + 1) * in_each_part
         limits().check("max_fits", total, "fits, counting the folds within folds", "Use fewer folds.")
         return cls([as_written(entry) for entry in spec.methods], fits, prepared, folds)
 
@@ -96,7 +98,7 @@ class Comparison:
     @lazy
     def batches(self) -> list[_Batch]:
         held_out = self.folds.held_out
-        shares = [held_out[block] for block in blocks(len(held_out), -(-len(held_out) // MOST_BATCHES))]
+        shares = [held_out[block] for block in blocks(len(held_out), ceil(len(held_out) / MOST_BATCHES))]
         of_entries = [_Batch(entry, share) for entry in range(len(self.fits)) for share in (None, *shares)]
         return [*of_entries, _Batch(None, held_out)]
 
@@ -133,7 +135,8 @@ class Comparison:
         return select(method, data, scorer, folds_for(method, data, scorer, nested=nested))
 
     def _whole_fit(self, entry: int) -> _WholeFit:
-        selection = self._select(entry, replace(self.prepared.training[entry]), nested=False)
+        data = replace(self.prepared.training[entry])  # a copy, so that the comparison keeps no design matrix
+        selection = self._select(entry, data, nested=False)
         fitted = selection.method.fit_final(selection.rows.design, np.array([selection.value]), 0).fitted
         test = self.prepared.test
         metrics = None

@@ -44,7 +44,8 @@ def _in_meaning(old: ModelInfo, new: ModelInfo) -> Iterator[str]:
 
 def _in_what_it_accepts(old: ModelInfo, new: ModelInfo) -> Iterator[str]:
     if lost_intervals := [method for method in old.interval_methods if method not in new.interval_methods]:
-        yield f"gives no {lost_intervals[0]} intervals" + (", so no confidence intervals" * (lost_intervals == ["t"]))
+        consequence = ", so no confidence intervals" if lost_intervals == ["t"] else ""
+        yield f"gives no {lost_intervals[0]} intervals{consequence}"
     if new.unseen == "average":
         return
     remedy = 'unless it is fitted with "unseen": "average"'
@@ -67,4 +68,5 @@ def _formula(model: ModelInfo) -> str:
 
 
 def _costs(model: ModelInfo) -> Floats:
-    return cost_matrix((model.spec and model.spec.costs) or {}, model.classes or [])
+    costs = model.spec.costs if model.spec else None
+    return cost_matrix(costs or {}, model.classes or [])

@@ -50,9 +50,8 @@ class InputProfile:
     def of(cls, columns: InputColumns, rows: Ints | None = None) -> "InputProfile":
         """Of some rows, or of all."""
         texts = [text if rows is None else text.take(rows) for text in columns.texts.values()]
-        return cls(
-            _number_profile(sorted_numbers(columns, rows)), [_level_profile(level_counts(text)) for text in texts]
-        )
+        categories = [_level_profile(level_counts(text)) for text in texts]
+        return cls(_number_profile(sorted_numbers(columns, rows)), categories)
 
     def check(self, types: Mapping[str, str]) -> None:
         numbers = self.numbers
@@ -67,7 +66,7 @@ class InputProfile:
             require(min(counts) >= 0 and 0 < levels.n < 2**53, "its profile is amiss")
 
 
-def sampled_rows(n: int, width: int) -> Ints | slice:
+def profiled_rows(n: int, width: int) -> Ints | slice:
     """All the rows, or one at random from each of many equal stretches, so that no order or period biases them."""
     size = min(SAMPLED_ROWS, max(SAMPLED_VALUES // max(width, 1), FEWEST_SAMPLED_ROWS))
     if n <= size:
@@ -79,7 +78,7 @@ def sampled_rows(n: int, width: int) -> Ints | slice:
 def sorted_numbers(columns: InputColumns, rows: Ints | None = None) -> Floats:
     """Each input that is no category (q × sampled rows), in ascending order, with its gaps last."""
     places = [j for j, kind in enumerate(columns.types.values()) if kind != "category"]
-    sample = sampled_rows(columns.n if rows is None else len(rows), len(places))
+    sample = profiled_rows(columns.n if rows is None else len(rows), len(places))
     numbers = np.ascontiguousarray(columns.numbers[sample if rows is None else rows[sample]].T[places])
     numbers.sort(axis=1)
     return numbers

@@ -9,7 +9,7 @@ import numpy as np
 from statserve.methods.paths import Scores
 from statserve.models.targets import check_target
 from statserve.models.usable_rows import check_exposures, complete_rows, weighted_rows
-from statserve.numerics.arrays import Floats, Ints
+from statserve.numerics.arrays import FLOAT_BYTES, Floats, Ints
 from statserve.numerics.glm.families import Family
 from statserve.preprocessing.derived import with_derived
 from statserve.preprocessing.inputs import Cells, InputColumns
@@ -24,7 +24,6 @@ from statserve.tables.table import Table, match
 from statserve.tables.types.casting import as_floats
 from statserve.values import Label, Note, listed, quoted
 
-FLOAT_BYTES = 8
 BLOCK_NUMBERS = 2**21
 BLOCKS_HELD = 4  # a block's values, its design matrix, and its scores before and after the link
 ROW_FIGURES = 12  # numbers that measuring takes for a row
@@ -55,7 +54,7 @@ class Labelled:
 
     def scored(self, pipeline: Pipeline, reserved: int = 0) -> ScoredRows:
         """Only the scores are held whole. `reserved` bytes are in use already."""
-        shape = (len(self.rows), 1, len(self.schema.classes or [0]))
+        shape = (len(self.rows), 1, self.schema.n_scores)
         has_reach = pipeline.path.neighbors is not None
         reserve(reserved + scoring_memory(self.schema, pipeline, self.columns.n))
         scores = Scores(np.empty(shape), np.empty(shape) if has_reach else None)
@@ -130,7 +129,7 @@ def labelled(schema: InputSchema, family: Family, table: Table) -> tuple[Labelle
 
 def scoring_memory(schema: InputSchema, pipeline: Pipeline, n: int) -> int:
     arrays = 2 if pipeline.path.neighbors else 1  # the scores, and the neighbours' distances
-    return _input_memory(schema, n) + arrays * BYTES_PER_SCORE * n * len(schema.classes or [0])
+    return _input_memory(schema, n) + arrays * BYTES_PER_SCORE * n * schema.n_scores
 
 
 def _row_numbers(schema: InputSchema) -> int:

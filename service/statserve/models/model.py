@@ -48,7 +48,7 @@ class Model:
     @lazy
     def row_size(self) -> int:
         """The most numbers that are held at once to predict one row."""
-        scores = COPIES_OF_SCORES * max(self.family.n_classes, 1)
+        scores = COPIES_OF_SCORES * self.schema.n_scores
         residuals = 0 if self.redundancies is None else 3 * self.redundancies.shape[1]
         return self.schema.row_size + self.pipeline.preprocessor.p + scores + residuals
 

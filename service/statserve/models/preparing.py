@@ -9,13 +9,13 @@ import numpy as np
 from statserve.methods.base import Method
 from statserve.models import targets
 from statserve.models.input_profile import InputProfile
-from statserve.models.labelled import FLOAT_BYTES, Labelled
+from statserve.models.labelled import Labelled
 from statserve.models.roles import Roles
 from statserve.models.second_table import joined, usable_test_cells, without_training_rows
 from statserve.models.specs import TrainingSpec
 from statserve.models.splitting import part_rows
 from statserve.models.usable_rows import UsableRows, check_exposures, complete_rows, weighted_rows
-from statserve.numerics.arrays import Floats, Ints
+from statserve.numerics.arrays import FLOAT_BYTES, Floats, Ints
 from statserve.numerics.glm.families import Family
 from statserve.preprocessing.derived import with_derived
 from statserve.preprocessing.formula import Formula
@@ -89,7 +89,8 @@ def _prepare(
     """Levels and classes are learned on the training rows alone. Memory is reserved before the matrix is made."""
     specs = [candidate.spec for candidate in candidates]
     methods = [candidate.method for candidate in candidates]
-    spec = next((each for each in specs if each.transform), specs[0])  # they agree in all else that is read here
+    # What is read of `spec` here is the same in all, but that the target must have a log if any of them takes it.
+    spec = next((each for each in specs if each.transform), specs[0])
     n = table.frame.height
     cells = with_derived({each.name: each for each in table.frame.get_columns()}, roles.derivations, roles.used, n)
     classify = targets.is_classification(spec, cells[roles.target], methods)
@@ -110,17 +111,17 @@ def _prepare(
     memory = max(memory_needed(method, formula, n, family) for method, formula in zip(methods, formulas, strict=True))
     reserve(memory)
 
-    kept = Labelled.of(schema, cells, parts.training)
-    values = schema.values(kept.columns)
+    training = Labelled.of(schema, cells, parts.training)
+    values = schema.values(training.columns)
     if spec.missing == "auto" and len(usable.rows) < n:
         schema = _accepting_levels_left_out(schema, cells, values, usable.rows)
     train = TrainingData(
         formulas[0],
         values if len(parts.training) == n else values[parts.training],
-        kept.y,
+        training.y,
         family,
-        weights=kept.weights,
-        exposure=kept.exposure,
+        weights=training.weights,
+        exposure=training.exposure,
         groups=parts.groups,
         clusters=parts.clusters,
     )
@@ -146,7 +147,7 @@ def _prepare(
         rows=parts.training,
         test=test,
         # Rows that were left out for their gaps count here, or the gaps in later rows would look new.
-        inputs=InputProfile.of(kept.columns, np.delete(np.arange(n), parts.test) if len(parts.test) else None),
+        inputs=InputProfile.of(training.columns, np.delete(np.arange(n), parts.test) if len(parts.test) else None),
         scorer=Scorer.of(family, spec.cv, targets.decision_rule(spec, schema)),
         roles=roles,
         memory=memory,
@@ -157,7 +158,7 @@ def _prepare(
 
 def memory_needed(method: Method, formula: Formula, n: int, family: Family) -> int:
     """For the values, a design matrix, and a fit on each core, with its own copy of both if its steps are refitted."""
-    method.variants()
+    method.variants()  # which refuses too high a degree, before its columns are counted
     shape = design_shape(formula, method.encoding, n, family)
     limits().check("max_columns", shape.p, "encoded columns", "Use fewer features or levels, or a lower degree.")
     row = FLOAT_BYTES * (len(formula.features) + shape.p - shape.indicators)

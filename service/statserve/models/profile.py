@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from statserve.models.contributions import Contributions
-from statserve.models.input_profile import InputProfile, sampled_rows
+from statserve.models.input_profile import InputProfile, profiled_rows
 from statserve.numerics.arrays import Floats, lazy
 from statserve.preprocessing.schema import InputSchema
 from statserve.preprocessing.training import TrainingData
@@ -36,7 +36,7 @@ class TrainingProfile:
             rows = np.random.default_rng(0).choice(len(data), min(len(data), BACKGROUND_ROWS), replace=False)
             values = data.values[rows]
             return cls(inputs, mean_scores, None, None, np.nan_to_num(values), np.isnan(values).astype(float))
-        values = data.values[sampled_rows(len(data), len(parts.groups) * len(parts.intercepts))]
+        values = data.values[profiled_rows(len(data), len(parts.groups) * len(parts.intercepts))]
         contributions = Contributions(parts, pipeline.preprocessor, data.features)
         sample = np.concatenate([contributions.of(values[block]) for block in pipeline.blocks(len(values))])
         with np.errstate(over="ignore", invalid="ignore"):
@@ -52,7 +52,7 @@ class TrainingProfile:
 
     def check(self, schema: InputSchema, pipeline: Pipeline) -> None:
         self.inputs.check(schema.inputs)
-        require(self.mean_scores.shape == (len(schema.classes or [0]),), "its mean prediction is amiss")
+        require(self.mean_scores.shape == (schema.n_scores,), "its mean prediction is amiss")
         parts = pipeline.path.parts(pipeline.preprocessor.columns)
         if parts is not None:
             per_part = (len(parts.groups), len(parts.intercepts))

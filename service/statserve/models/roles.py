@@ -52,28 +52,34 @@ class Roles:
         reasons = {name: reason for name, reason in reserved.items() if name is not None}
 
         formulas = []
-        notes: dict[Note, None] = {}
-        places: dict[str, int] = {}
-        chosen: dict[str, tuple[list[str], list[Note]]] = {}
+        notes: list[Note] = []
+        in_order: list[str] = []
         calendar: dict[str, str] = {}
+        choices: dict[tuple[object, ...], tuple[list[str], list[Note]]] = {}  # entries that ask alike share one
         for each, dates in zip(specs, take_dates, strict=True):
             in_terms = [factor.column for product in with_terms([], each.terms, types) for factor in product]
-            key = repr((each.features, in_terms, dates))
-            if key not in chosen:
-                chosen[key] = choose_features(table, each, derivations, target, reasons, in_terms, dates=dates)
-            features, feature_notes = chosen[key]
+            asked = (tuple(each.features or ()), tuple(in_terms), dates)
+            if asked not in choices:
+                choices[asked] = choose_features(table, each, derivations, target, reasons, in_terms, dates=dates)
+            features, feature_notes = choices[asked]
             if dates and each.features is None:
                 parts = calendar_parts(table, features, taken=derivations.names)
                 calendar |= parts
                 features = [*features, *parts]
             formulas.append(with_terms(features, each.terms, types))
-            notes |= dict.fromkeys(feature_notes)
-            for name in [*features, *in_terms]:
-                places.setdefault(name, len(places))
-        factors = {factor.feature: factor for formula in formulas for product in formula for factor in product}
-        ordered = sorted(factors.values(), key=lambda factor: places[factor.column])
-        derivations = Derivations(derivations.expressions | calendar, table.frame.columns)
-        roles = cls(derivations, target, formulas, ordered, where, grouping, weights, exposure, list(notes))
+            notes += feature_notes
+            in_order += [*features, *in_terms]
+        roles = cls(
+            derivations=Derivations(derivations.expressions | calendar, table.frame.columns),
+            target=target,
+            formulas=formulas,
+            factors=_distinct_factors(formulas, in_order),
+            where=where,
+            grouping=grouping,
+            weights=weights,
+            exposure=exposure,
+            notes=list(dict.fromkeys(notes)),
+        )
         roles._check(table)
         return roles
 
@@ -107,3 +113,10 @@ class Roles:
         for name in self.derivations.sources(self.used):
             if name in table.mixed_columns:
                 raise InvalidInput("words_among_numbers", table.mixed_columns[name])
+
+
+def _distinct_factors(formulas: list[list[Product]], columns: list[str]) -> list[Factor]:
+    """One for each feature, in the order in which their `columns` first come."""
+    places = {name: place for place, name in enumerate(dict.fromkeys(columns))}
+    factors = {factor.feature: factor for formula in formulas for product in formula for factor in product}
+    return sorted(factors.values(), key=lambda factor: places[factor.column])

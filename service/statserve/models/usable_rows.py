@@ -17,6 +17,7 @@ from statserve.tables.types.casting import as_floats
 from statserve.values import Note, counted, listed, quoted
 
 MOST_LEFT_OUT = 0.05  # the share of incomplete rows up to which `auto` leaves them out, as R would
+LARGEST_FACTOR = LARGEST**0.5  # of a weight or an exposure, so that what it multiplies stays finite
 
 
 class UsableRows(NamedTuple):
@@ -31,7 +32,8 @@ def complete_rows(
     has_required = _has_all(cells, required, n)
     is_complete = has_required & _has_all(cells, features, n)
     if missing == "auto":
-        missing = "drop" if is_complete.sum() >= (1 - MOST_LEFT_OUT) * has_required.sum() - 1e-9 else "impute"
+        n_incomplete = has_required.sum() - is_complete.sum()
+        missing = "drop" if n_incomplete <= MOST_LEFT_OUT * has_required.sum() else "impute"
     usable = has_required if missing == "impute" else is_complete
     if usable.all():
         return UsableRows(np.arange(n), [])
@@ -52,19 +54,19 @@ def weighted_rows(cells: pl.Series, usable: UsableRows) -> UsableRows:
     """The usable rows, less those of weight 0."""
     weights = _numbers(cells, "weights")
     rows = usable.rows
-    is_sound = (weights[rows] >= 0) & (weights[rows] <= LARGEST**0.5)
+    is_sound = (weights[rows] >= 0) & (weights[rows] <= LARGEST_FACTOR)
     require_rows(cells.name, weights, rows, is_sound, "A weight must be a number, 0 or more.")
-    counts = weights[rows] > 0
-    if not counts.any():
+    has_weight = weights[rows] > 0
+    if not has_weight.any():
         raise InvalidInput("no_rows", f"Every row has weight 0 in {quoted(cells.name)}. Some must have more.")
-    message = f"Left out {counted(len(rows) - int(counts.sum()), 'row')} of weight 0."
-    notes = [] if counts.all() else [Note(code="zero_weights", message=message)]
-    return UsableRows(rows[counts], usable.notes + notes)
+    message = f"Left out {counted(len(rows) - int(has_weight.sum()), 'row')} of weight 0."
+    notes = [] if has_weight.all() else [Note(code="zero_weights", message=message)]
+    return UsableRows(rows[has_weight], usable.notes + notes)
 
 
 def check_exposures(cells: pl.Series, rows: Ints) -> None:
     exposure = _numbers(cells, "exposure")
-    is_sound = (exposure[rows] > 0) & (exposure[rows] <= LARGEST**0.5)
+    is_sound = (exposure[rows] > 0) & (exposure[rows] <= LARGEST_FACTOR)
     require_rows(cells.name, exposure, rows, is_sound, "An exposure must be above 0; a weight of 0 leaves a row out.")
 
 

@@ -16,6 +16,8 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.int32]
 
+FLOAT_BYTES = 8
+
 # A kernel's arguments are C-contiguous. It may write only to those marked `Out`.
 Flag = Annotated[bool, types.boolean]  # numba takes no keyword-only arguments
 Vector = Annotated[Floats, types.Array(types.float64, 1, "C", readonly=True)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from statserve.models.model import Model
 from statserve.models.predicting import Prediction, PredictOptions, check_options, predict_values
-from statserve.numerics.arrays import Floats
+from statserve.numerics.arrays import FLOAT_BYTES, Floats
 from statserve.preprocessing.inputs import InputColumns
 from statserve.preprocessing.screening import Finding, merged
 from statserve.runtime.control import reserve
@@ -36,7 +36,7 @@ def predict(model: Model, columns: InputColumns, options: PredictOptions) -> Pre
 
 
 def columns_of(model: Model, table: Table) -> InputColumns:
-    reserve(int(table.frame.estimated_size()) + 2 * 8 * table.frame.height * len(model.schema.inputs))
+    reserve(int(table.frame.estimated_size()) + 2 * FLOAT_BYTES * table.frame.height * len(model.schema.inputs))
     return model.schema.columns(table)
 
 
@@ -58,7 +58,7 @@ def n_outputs(model: Model, options: PredictOptions) -> int:
 
 def row_bytes(model: Model) -> int:
     """The working memory for one row."""
-    return 8 * model.row_size
+    return FLOAT_BYTES * model.row_size
 
 
 def row_blocks(model: Model, n: int) -> list[slice]:
@@ -67,7 +67,7 @@ def row_blocks(model: Model, n: int) -> list[slice]:
 
 def memory_held(columns: InputColumns, n_outputs: int) -> int:
     """By the rows, as a table and as columns; by the outputs, in parts and joined; and by a block on each core."""
-    return 2 * 8 * columns.n * (len(columns.types) + n_outputs) + CORES * BLOCK_BYTES
+    return 2 * FLOAT_BYTES * columns.n * (len(columns.types) + n_outputs) + CORES * BLOCK_BYTES
 
 
 def _predict_block(model: Model, columns: InputColumns, options: PredictOptions) -> tuple[Prediction, list[Finding]]:

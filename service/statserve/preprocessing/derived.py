@@ -10,7 +10,7 @@ import polars as pl
 from statserve.errors import InvalidInput
 from statserve.expressions.evaluation import parsed
 from statserve.expressions.functions import Array, is_missing
-from statserve.numerics.arrays import Floats
+from statserve.numerics.arrays import FLOAT_BYTES, Floats
 from statserve.preprocessing.inputs import Cells, InputColumns
 from statserve.runtime.control import reserve
 from statserve.tables.table import tidy, type_of
@@ -92,7 +92,7 @@ def with_derived(cells: Cells, derivations: Derivations, wanted: list[str], n: i
     if not steps:
         return dict(cells)
     types = {name: type_of(cells[name].dtype) for name in derivations.sources(steps)}
-    reserve(8 * n * (2 * len(types) + len(steps)))
+    reserve(FLOAT_BYTES * n * (2 * len(types) + len(steps)))
     derived = derivations.compute(steps, InputColumns.of_cells(cells, types, n))
     return {**cells, **{name: pl.Series(name, values, nan_to_null=True) for name, values in derived.items()}}
 

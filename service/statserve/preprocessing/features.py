@@ -14,7 +14,6 @@ from statserve.tables.table import Table, find, type_of
 from statserve.values import Note, listed, quoted
 
 NAMES_LISTED = 100
-IS_A_DATE = "it is a date"
 
 
 def choose_features(
@@ -34,8 +33,7 @@ def choose_features(
     excluded = {find(name, derivations.names) for name in spec.exclude}
     if spec.features is None:
         candidates = [name for name in derivations.names if name != target and name not in excluded]
-        reasons = _reasons_to_leave_out(candidates, table, derivations, target, reserved)
-        reasons = {name: reason for name, reason in reasons.items() if not (dates and reason == IS_A_DATE)}
+        reasons = _reasons_to_leave_out(candidates, table, derivations, target, reserved, dates=dates)
     else:
         candidates = list(dict.fromkeys(find(name, derivations.names) for name in spec.features))
         used = {*derivations.behind([*candidates, target, *reserved, *in_terms]), *excluded}
@@ -49,7 +47,13 @@ def choose_features(
 
 
 def _reasons_to_leave_out(
-    candidates: list[str], table: Table, derivations: Derivations, target: str, reserved: Mapping[str, str]
+    candidates: list[str],
+    table: Table,
+    derivations: Derivations,
+    target: str,
+    reserved: Mapping[str, str],
+    *,
+    dates: bool,
 ) -> dict[str, str]:
     columns = {cells.name: cells for cells in table.frame.get_columns()}
     revealing = _revealing_columns(target, derivations, list(columns))
@@ -60,7 +64,7 @@ def _reasons_to_leave_out(
             reasons[name] = "it would give the target away"
         elif name in behind_reserved:
             reasons[name] = behind_reserved[name]
-        elif name in columns and (reason := _why_unfit(columns[name], table)):
+        elif name in columns and (reason := _why_unfit(columns[name], table, dates=dates)):
             reasons[name] = reason
     return reasons
 
@@ -72,16 +76,16 @@ def _revealing_columns(target: str, derivations: Derivations, columns: list[str]
     return {name for name in behind if not (harmless and harmless.issuperset(derivations.sources([name])))}
 
 
-def _why_unfit(cells: pl.Series, table: Table) -> str | None:
+def _why_unfit(cells: pl.Series, table: Table, *, dates: bool) -> str | None:
     kind = type_of(cells.dtype)
     if cells.name in table.identifiers or is_identifier(cells):
         return "it names the rows"
     if cells.name.startswith("true_"):
         return "it holds the population's truth"
-    if kind == "date":
-        return IS_A_DATE if cells.count() else "it has no values"
     if not cells.count():
         return "it has no values"
+    if kind == "date":
+        return None if dates else "it is a date"
     if cells.name in table.mixed_columns:
         # Otherwise it is a measurement with a mistake in it, which the fit will name.
         if are_codes(cells):

@@ -18,7 +18,7 @@ from statserve.tables.types.casting import as_floats
 
 Cells = Mapping[str, pl.Series]
 
-_LONG_TABLE = 50_000  # rows, above which threads are worth starting
+LONG_TABLE = 50_000  # rows, above which threads are worth starting
 
 
 class Text(NamedTuple):
@@ -64,7 +64,7 @@ class InputColumns:
     @classmethod
     def of_cells(cls, cells: Cells, types: Mapping[str, ColumnType], n: int) -> "InputColumns":
         """Of n rows of a table, whose columns already have these types."""
-        is_long = n > _LONG_TABLE
+        is_long = n > LONG_TABLE
         numbers = np.empty((n, len(types)))
 
         def floats(rows: slice, name: str) -> Floats:
@@ -74,7 +74,7 @@ class InputColumns:
             return as_floats(part.dt.epoch("us") if types[name] == "date" else part)
 
         # A column may have to be copied on its way, so a long table goes an eighth at a time.
-        for rows in blocks(n if types else 0, max(n // 8 + 1, _LONG_TABLE)):
+        for rows in blocks(n if types else 0, max(n // 8 + 1, LONG_TABLE)):
             side_by_side(parallel(partial(floats, rows), list(types), worthwhile=is_long), numbers[rows])
         texts = {name: Text.of_cells(cells[name]) for name, kind in types.items() if kind == "category"}
         return cls(types, numbers, texts)

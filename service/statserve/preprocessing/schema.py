@@ -126,6 +126,11 @@ class InputSchema:
         return len(self.inputs) + len(self.steps) + deepest + len(self.features)
 
     @property
+    def n_scores(self) -> int:
+        """For each row: one prediction, or a probability for each class."""
+        return len(self.classes) if self.classes else 1
+
+    @property
     def levels(self) -> dict[str, list[str]]:
         return {
             feature.name: [level for level in feature.levels if level != MISSING_LEVEL]
@@ -139,23 +144,20 @@ class InputSchema:
 
     def cells(self, table: Table, *, with_target: bool = False) -> dict[str, pl.Series]:
         """The inputs, and perhaps the target and the weights, found by name and read as their training types."""
-        target = self._labels if with_target else []
+        labels = self._labels if with_target else []
         available = {cells.name: cells for cells in table.frame.get_columns()}
-        matches = {name: match(name, available) for name in self.derivations.sources([*self.sources, *target])}
+        matches = {name: match(name, available) for name in self.derivations.sources([*self.sources, *labels])}
         if absent := [name for name, there in matches.items() if there is None]:
             detail = f"The model needs the column {listed(absent)}, but the rows have only {listed(available)}."
             raise InvalidInput("missing_column", detail)
-        for name, unit in self.units.items():
-            if (sent := table.units.get(matches.get(name) or "")) and not same_unit(sent, unit):
-                detail = (
-                    f"Column {quoted(name)} is in {quoted(sent)}, but was in {quoted(unit)} in training. Convert it."
-                )
-                raise InvalidInput("wrong_unit", detail)
+        for name, there in matches.items():
+            self._check_unit(name, table.units.get(there or ""))
         cells = {name: cast_to(available[there], self.types[name]) for name, there in matches.items() if there}
         for name, levels in (self.levels | {self.target: self.classes}).items():
-            if name in cells and levels is not None and cells[name].dtype == pl.String and "NA" not in levels:
+            na_is_a_gap = levels is not None and "NA" not in levels
+            if na_is_a_gap and name in cells and cells[name].dtype == pl.String:
                 cells[name] = cells[name].replace("NA", None)
-        return with_derived(cells, self.derivations, target, table.frame.height)
+        return with_derived(cells, self.derivations, labels, table.frame.height)
 
     def columns(self, table: Table) -> InputColumns:
         return InputColumns.of_cells(self.cells(table), self.inputs, table.frame.height)
@@ -215,6 +217,12 @@ class InputSchema:
     def steps(self) -> list[str]:
         """The derived columns that the features need."""
         return self.derivations.steps(feature.source for feature in self.features)
+
+    def _check_unit(self, name: str, sent: str | None) -> None:
+        trained = self.units.get(name)
+        if sent and trained and not same_unit(sent, trained):
+            detail = f"Column {quoted(name)} is in {quoted(sent)}, but was in {quoted(trained)} in training."
+            raise InvalidInput("wrong_unit", f"{detail} Convert it.")
 
     @property
     def _labels(self) -> list[str]:

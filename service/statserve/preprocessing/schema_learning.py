@@ -11,7 +11,7 @@ from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Ints
 from statserve.numerics.columns import ColumnSummary
 from statserve.preprocessing.derived import Derivations
-from statserve.preprocessing.inputs import Cells
+from statserve.preprocessing.inputs import LONG_TABLE, Cells
 from statserve.preprocessing.schema import MISSING_LEVEL, Feature, InputSchema, Unseen
 from statserve.preprocessing.specs import Missing
 from statserve.runtime.threads import parallel
@@ -21,7 +21,6 @@ from statserve.tables.types.casting import as_floats
 from statserve.values import Label, quoted
 
 RARE_LEVEL_ROWS = 2  # where training saw a level no more often than this, there are probably levels that it never saw
-_LONG_TABLE = 50_000  # rows, above which threads are worth starting
 
 
 class AsCategory(NamedTuple):
@@ -40,7 +39,6 @@ def learn_schema(
     classify: bool,
     missing: Missing,
     gaps: Collection[str] = (),
-    averages_gaps: bool = True,
     unseen: Unseen = "refuse",
     rare_levels_admit_new: bool = False,
     exposure: str | None = None,
@@ -62,7 +60,7 @@ def learn_schema(
             return _category(training(name), rare_levels_admit_new=rare_levels_admit_new)
         return Feature(name, kind)
 
-    learned = parallel(learn, features, worthwhile=len(rows) > _LONG_TABLE)
+    learned = parallel(learn, features, worthwhile=len(rows) > LONG_TABLE)
     sources = [feature.source for feature in learned] + ([exposure] if exposure else [])
     if using_row := derivations.using_row(sources):
         raise InvalidInput(
@@ -80,7 +78,7 @@ def learn_schema(
         classes=_classes(training(target)) if classify else None,
         missing=missing,
         gaps=[name for name in inputs if name in gaps or (cells[name].has_nulls() and training(name).has_nulls())],
-        averages_gaps=averages_gaps,
+        averages_gaps=True,
         unseen=unseen,
         exposure=exposure,
         weights=weights,

@@ -13,6 +13,7 @@ from statserve.preprocessing.schema import LARGEST, UNSEEN, Feature, InputSchema
 from statserve.values import Note, counted, listed, quoted
 
 RANGE_MARGIN = 0.5  # a value is well outside the training range when it is beyond it by this share of its width
+ROUNDING = 1e-9  # relative; by so much a column that was constant may differ
 ROWS_NAMED = 5
 COLUMNS_NAMED = 12
 
@@ -180,7 +181,7 @@ def _usual_range(feature: Feature) -> tuple[float, float]:
     if feature.range is None:
         return -LARGEST, LARGEST
     low, high = feature.range
-    margin = RANGE_MARGIN * (high - low) + 1e-9 * abs(high)  # a constant column may differ by rounding
+    margin = RANGE_MARGIN * (high - low) + ROUNDING * abs(high)
     return max(low - margin, -LARGEST), min(high + margin, LARGEST)
 
 

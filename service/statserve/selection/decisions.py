@@ -60,9 +60,9 @@ def cost_matrix(costs: Mapping[str, Mapping[str, float]], classes: list[Label]) 
     matrix = 1 - np.eye(len(classes))
     for true, row in costs.items():
         for predicted, cost in row.items():
-            matrix[_position("costs", true, positions, classes), _position("costs", predicted, positions, classes)] = (
-                cost
-            )
+            i = _position("costs", true, positions, classes)
+            j = _position("costs", predicted, positions, classes)
+            matrix[i, j] = cost
     return matrix
 
 

@@ -62,11 +62,11 @@ class Preprocessed:
     @classmethod
     def of(cls, data: TrainingData, encoding: Encoding) -> Self:
         steps = plan_steps(data.formula, encoding)
-        known: list[Self] = data.preprocessed
-        if shared := next((each for each in known if each.steps == steps), None):
+        cache: list[Self] = data.preprocessed
+        if shared := next((each for each in cache if each.steps == steps), None):
             return shared
         if data.values.size > SMALL_TABLE:
-            known.clear()
+            cache.clear()
         preprocessor = Preprocessor.fit(steps, data)
         design = Design(
             preprocessor.transform(data.values),
@@ -77,8 +77,9 @@ class Preprocessed:
             offset=None if data.exposure is None else np.log(data.exposure),
             groups=data.clusters,
         )
-        known.append(cls(steps, preprocessor, design, data.transform))
-        return known[-1]
+        preprocessed = cls(steps, preprocessor, design, data.transform)
+        cache.append(preprocessed)
+        return preprocessed
 
     def fit(self, method: Method, grid: Floats) -> Pipeline:
         return self.pipeline(method.fit(self.design, grid))

@@ -9,7 +9,7 @@ from statserve.errors import InvalidInput
 from statserve.methods.base import Method
 from statserve.models.preparing import Candidate, prepare
 from statserve.models.specs import TrainingSpec
-from statserve.numerics.arrays import lazy
+from statserve.numerics.arrays import FLOAT_BYTES, lazy
 from statserve.numerics.glm.families import default_family
 from statserve.preprocessing.formula import Formula
 from statserve.preprocessing.steps.planning import design_shape
@@ -32,7 +32,6 @@ DEFAULT_FOLDS = 10
 FEWEST_TEST_ROWS = 4  # of a dataset, that two replicates can be expected to score
 REASONS_SHOWN = 10
 POINTWISE_TERMS = 6
-FLOAT_BYTES = 8
 DESIGN_COPIES = 3  # the inputs, their encoding, and a standardised copy
 SPARE_SUMS = 12  # beyond the groups' own: batches on their way, and the jackknife's differences
 

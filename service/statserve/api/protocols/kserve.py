@@ -30,6 +30,7 @@ from statserve.api.routes.models import Ref
 from statserve.errors import InvalidInput, NotFound
 from statserve.models.model import Model
 from statserve.models.predicting import Prediction, PredictOptions
+from statserve.numerics.arrays import FLOAT_BYTES
 from statserve.operations.service import Service
 from statserve.preprocessing.inputs import InputColumns
 from statserve.runtime.control import reserve
@@ -93,7 +94,7 @@ class V2Adapter:
         columns = rows if isinstance(rows, dict) else dict(zip(inputs, rows.T, strict=True))
         n_cells = sum(map(len, columns.values()))
         if all(column.dtype != object for column in columns.values()):
-            reserve(body.size + 3 * 8 * n_cells)
+            reserve(body.size + 3 * FLOAT_BYTES * n_cells)
             table = typed.table_of(pl.DataFrame(columns), ReadOptions(), inputs, (), [])
         else:
             reserve(body.size + _OBJECT_BYTES * n_cells)
