@@ -59,7 +59,7 @@ class Automatic(RawColumns):
 
     def fit_final(self, train: Design, grid: Floats, chosen: int) -> FitSummary:
         choice = self._choose(train)
-        note = Note(code="chosen_method", message=f"{choice.reason} metrics.cv counts this choice.")
+        note = Note(code="chosen_method", message=f"{choice.reason} The cross-validated error counts this choice.")
         described = {"kind": choice.kind, "automatic": True, "link": choice.path.link} | choice.complexity
         return FitSummary(choice.path, choice.path, chosen_method=described, notes=[note])
 
