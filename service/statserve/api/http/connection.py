@@ -1,14 +1,54 @@
-"""Uvicorn's HTTP/1.1, mended to read the body of a request that offers an upgrade.
+"""Uvicorn's HTTP/1.1, mended to read the body of a request that offers an upgrade, and to send a reply in one piece.
 
 Java's HttpClient and `curl --http2` offer `Upgrade: h2c`. A server may ignore that, but the parser takes whatever
 follows such a request's headers for the other protocol. So a new parser is given the request again, without the offer.
 """
 
+import asyncio
+from typing import Any, cast
+
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+SMALL_WRITE_BYTES = 2**14
+
+
+class _JoiningTransport:
+    """Sends the small writes of one turn of the loop together. A head and a body would cost a system call each."""
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport = transport
+        self._loop = loop
+        self._pending = b""
+        self.is_closing = transport.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if len(self._pending) + len(data) > SMALL_WRITE_BYTES:
+            self._flush()
+            self._transport.write(data)
+            return
+        if not self._pending:
+            self._loop.call_soon(self._flush)
+        self._pending += data
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if self._pending and not self._transport.is_closing():
+            self._transport.write(self._pending)
+        self._pending = b""
+
 
 class DecliningProtocol(HttpToolsProtocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, _JoiningTransport(transport, self.loop))
+
     def data_received(self, data: bytes | memoryview) -> None:
         if self.parser is None:
             return

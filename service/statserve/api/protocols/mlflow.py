@@ -8,12 +8,11 @@ from fastapi.responses import PlainTextResponse
 
 import statserve
 from statserve.api import examples
-from statserve.api.context import Ctx
 from statserve.api.http.bodies import Body, documented
 from statserve.api.http.policy import Policy, Role, Section, prediction_route
 from statserve.api.http.problems import foreign_problems, mlflow_error
 from statserve.api.http.replies import JSON, in_pieces, json_reply
-from statserve.api.protocols.serving import may_see_levels, refuse_options, reply_headers, serve
+from statserve.api.protocols.serving import may_see_levels, model_of, refuse_options, reply_headers, serve
 from statserve.api.routes.models import Ref
 from statserve.errors import InvalidInput
 from statserve.models.model import Model
@@ -140,14 +139,14 @@ async def mlflow_invocations(request: Request, ref: Ref) -> Response:
 
 @router.get("/{ref}/ping", response_class=PlainTextResponse, operation_id="mlflow_ping")
 @router.get("/{ref}/health", response_class=PlainTextResponse)
-def mlflow_health(context: Ctx, ref: Ref) -> str:
+async def mlflow_health(request: Request, ref: Ref) -> str:
     """An empty line, once the model is loaded."""
-    context.service.models.get(ref)
+    await model_of(request, ref)
     return "\n"
 
 
 @router.get("/{ref}/version", response_class=PlainTextResponse)
-def mlflow_version(context: Ctx, ref: Ref) -> str:
+async def mlflow_version(request: Request, ref: Ref) -> str:
     """The server's version."""
-    context.service.models.get(ref)
+    await model_of(request, ref)
     return statserve.__version__

@@ -1,7 +1,7 @@
 """The course of a prediction, whatever protocol it arrives in: decode, predict, encode."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
+import types
+from collections.abc import Callable, Generator
 from functools import partial
 from typing import Any, Protocol
 
@@ -66,27 +66,25 @@ async def serve(
 ) -> Response:
     """`answer` does something other than predict. If it can take far longer, `may_inline` says when it does not."""
     answer = answer or partial(_predicted, adapter, ref)
-    context = call_of(request).context
     body = await receive_body(request)
     await _yield_to_loop()
-    model = held_model(request, ref) or await loaded_model(request, ref)
-    is_small = body.size <= INLINE_BYTES and body.file is None
-    may_be_plain = body.size <= PLAIN_BYTES and body.charset is None
-    plain = adapter.decode_plain(model, body.data) if is_small and may_be_plain else None
-    is_quick = plain is not None and plain.n * model.effort <= INLINE_EFFORT
-    if plain is not None and is_quick and (may_inline is None or may_inline(model, plain)):
-        reply = answer(model, plain, [])
+    model = await model_of(request, ref)
+    decodes_inline = body.size <= INLINE_BYTES and body.file is None and body.charset is None
+    decoded = adapter.decode_plain(model, body.data) if decodes_inline else None
+    if decoded and decoded.n * model.effort <= INLINE_EFFORT and (may_inline is None or may_inline(model, decoded)):
+        await _yield_to_loop()
+        reply = answer(model, decoded, [])
         await _yield_to_loop()
         return reply
 
     def work() -> Response:
-        columns = plain
-        if may_be_plain and not is_small:
+        columns = decoded
+        if not decodes_inline and body.size <= PLAIN_BYTES and body.charset is None:
             reserve(EXPANSION * body.size)
             columns = adapter.decode_plain(model, body.read())
         if columns is not None:
             return answer(model, columns, [])
-        table = adapter.read_table(context.service, model, body)
+        table = adapter.read_table(call_of(request).context.service, model, body)
         return answer(model, columns_of(model, table), table.notes)
 
     return await offload(request, work, lane_for(request, model, body))
@@ -99,16 +97,12 @@ def lane_for(request: Request, model: Model, body: Body) -> BoundedExecutor:
     return context.light if is_light and rows.referenced(body.data) is None else context.heavy
 
 
-def held_model(request: Request, ref: str) -> Model | None:
-    """The model, if it is in memory. A request gets its model once, so an alias that moves cannot mix two."""
+async def model_of(request: Request, ref: str) -> Model:
+    """A request gets its model once, so an alias that moves cannot mix two. Loading one leaves the event loop."""
     context = call_of(request).context
     model_id = context.resolve(ref)
-    return context.service.models.held(model_id) if model_id else None
-
-
-async def loaded_model(request: Request, ref: str) -> Model:
-    context = call_of(request).context
-    return await offload(request, lambda: context.service.models.get(ref), context.light)
+    held = context.service.models.held(model_id) if model_id else None
+    return held or await offload(request, lambda: context.service.models.get(ref), context.light)
 
 
 def may_see_levels(request: Request) -> bool:
@@ -142,8 +136,9 @@ def _predicted(adapter: ProtocolAdapter, ref: str, model: Model, columns: InputC
     prediction = predict(model, columns, adapter.options)
     prediction.notes[:0] = notes
     reserve_reply(adapter, columns, outputs, prediction)
-    count_rows(ref, prediction)
-    return adapter.encode(prediction)
+    reply = adapter.encode(prediction)
+    count_rows(ref, prediction)  # last, as work that runs short of memory is begun again
+    return reply
 
 
 def check_reply_values(adapter: ProtocolAdapter, n_values: int) -> None:
@@ -167,6 +162,7 @@ def _text_bytes(labels: Any) -> int:
     return sum(map(sizes.__getitem__, labels))
 
 
-def _yield_to_loop() -> Awaitable[None]:
+@types.coroutine
+def _yield_to_loop() -> Generator[None, None, None]:
     """Let the other requests catch up. Under load each step then runs many times over, from the processor's caches."""
-    return asyncio.sleep(0)
+    yield

@@ -14,7 +14,7 @@ from statserve.api.http.call import call_of
 from statserve.api.http.policy import BodyKind, Role, policy, prediction_route
 from statserve.api.http.replies import AS_TABLE, TABLE_TYPES, accepted_table, attachment, in_pieces, json_reply
 from statserve.api.protocols import keeping
-from statserve.api.protocols.serving import held_model, lane_for, loaded_model, may_see_levels, reply_headers, serve
+from statserve.api.protocols.serving import lane_for, may_see_levels, model_of, reply_headers, serve
 from statserve.api.protocols.v1_schemas import (
     ClassEvaluation,
     EvaluateQuery,
@@ -225,7 +225,7 @@ async def _answer(
 ) -> Response:
     """The model is in hand before the work waits its turn, in which time it may be replaced and deleted."""
     body = await receive_body(request)
-    model = held_model(request, ref) or await loaded_model(request, ref)
+    model = await model_of(request, ref)
 
     def reply() -> Response:
         content, notes = work(model, body)
