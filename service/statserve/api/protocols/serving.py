@@ -65,7 +65,7 @@ async def serve(
     may_inline: Callable[[Model, InputColumns], bool] | None = None,
 ) -> Response:
     """`answer` does something other than predict. If it can take far longer, `may_inline` says when it does not."""
-    answer = answer or partial(_predicted, adapter, ref)
+    prepare = partial(_predicted, adapter, ref) if answer is None else partial(_deferred, answer)
     body = await receive_body(request)
     await _yield_to_loop()
     model = await model_of(request, ref)
@@ -73,7 +73,9 @@ async def serve(
     decoded = adapter.decode_plain(model, body.data) if decodes_inline else None
     if decoded and decoded.n * model.effort <= INLINE_EFFORT and (may_inline is None or may_inline(model, decoded)):
         await _yield_to_loop()
-        reply = answer(model, decoded, [])
+        encode = prepare(model, decoded, [])
+        await _yield_to_loop()
+        reply = encode()
         await _yield_to_loop()
         return reply
 
@@ -83,9 +85,9 @@ async def serve(
             reserve(EXPANSION * body.size)
             columns = adapter.decode_plain(model, body.read())
         if columns is not None:
-            return answer(model, columns, [])
+            return prepare(model, columns, [])()
         table = adapter.read_table(call_of(request).context.service, model, body)
-        return answer(model, columns_of(model, table), table.notes)
+        return prepare(model, columns_of(model, table), table.notes)()
 
     return await offload(request, work, lane_for(request, model, body))
 
@@ -130,15 +132,26 @@ def reply_headers(prediction: Prediction) -> dict[str, str]:
     return headers
 
 
-def _predicted(adapter: ProtocolAdapter, ref: str, model: Model, columns: InputColumns, notes: list[Note]) -> Response:
+def _predicted(
+    adapter: ProtocolAdapter, ref: str, model: Model, columns: InputColumns, notes: list[Note]
+) -> Callable[[], Response]:
+    """Predict now, and return the step that encodes the prediction."""
     outputs = n_outputs(model, adapter.options)
     check_reply_values(adapter, columns.n * outputs)
     prediction = predict(model, columns, adapter.options)
-    prediction.notes[:0] = notes
-    reserve_reply(adapter, columns, outputs, prediction)
-    reply = adapter.encode(prediction)
-    count_rows(ref, prediction)  # last, as work that runs short of memory is begun again
-    return reply
+
+    def encode() -> Response:
+        prediction.notes[:0] = notes
+        reserve_reply(adapter, columns, outputs, prediction)
+        reply = adapter.encode(prediction)
+        count_rows(ref, prediction)  # last, as work that runs short of memory is begun again
+        return reply
+
+    return encode
+
+
+def _deferred(answer: Answer, model: Model, columns: InputColumns, notes: list[Note]) -> Callable[[], Response]:
+    return partial(answer, model, columns, notes)
 
 
 def check_reply_values(adapter: ProtocolAdapter, n_values: int) -> None:
