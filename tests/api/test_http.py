@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import re
 import socket
 import subprocess
 import zlib
 from http.client import HTTPResponse
+from pathlib import Path
 
 import httpx
 import pytest
@@ -69,6 +71,15 @@ def test_javas_standard_client(api, tmp_path):
         }""")
     replies = subprocess.check_output(["java", tmp_path / "Post.java", api.url + PREDICT, ROW]).splitlines()
     assert [json.loads(reply)["predictions"] for reply in replies] == [["a"], ["a"]]
+
+
+@needs("javac")
+def test_the_manuals_java_program_prints_an_interval(api, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/clients.md").read_text()
+    (program,) = re.findall(r"```java\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "Predict.java").write_text(program.replace("http://localhost:8000", api.url))
+    reply = json.loads(subprocess.check_output(["java", tmp_path / "Predict.java"]))
+    assert reply["lower"][0] < reply["predictions"][0] < reply["upper"][0]
 
 
 @settings(max_examples=15)
