@@ -128,7 +128,9 @@ def test_models_of_different_targets_are_not_compared(api, client):
     with pytest.raises(StatserveError, match="different_targets"):
         client.compare_models([price, age], dataset)
     codes = [note["code"] for note in client.compare_models([price, price], dataset, progress=False)["notes"]]
-    assert codes == ["training_rows", "no_clear_winner"]
+    assert codes == ["training_rows", "same_model"]
+    twin = client.fit(dataset, "y", "ols")
+    assert client.compare_models([price, twin], dataset, progress=False)["notes"][-1]["code"] == "no_clear_winner"
     assert "nope" in refusal(api.post("/v1/comparisons", json={"models": ["nope"], "dataset": dataset.id}), 404)
     assert "dataset" in refusal(api.post("/v1/comparisons", json={"models": [price.id]}))
 

@@ -132,7 +132,7 @@ class ModelRanking:
             )
             rows.append(row)
         target = comparison.contenders[0].info.target
-        notes = comparison.notes + _close_calls(rows)
+        notes = comparison.notes + _same_model(rows) + _close_calls(rows)
         return ModelComparisonResult(rows=rows, target=target, n=len(comparison.rows), notes=notes).model_dump()
 
 
@@ -178,11 +178,18 @@ def _costs(model: Model) -> dict[tuple[object, object], float]:
 
 def _training_notes(spec: ModelComparisonSpec, models: list[Model]) -> list[Note]:
     flattered = [ref for ref, model in zip(spec.models, models, strict=True) if model.info.dataset == spec.dataset]
-    message = f"{listed(flattered)} was trained on this dataset, which flatters it. Compare on rows that came later."
+    message = f"This dataset trained {listed(flattered)}, and so flatters the result. Compare on later rows."
     return [Note(code="training_rows", message=message)] if flattered else []
 
 
+def _same_model(rows: list[RankedModel]) -> list[Note]:
+    """An alias may point at a model that is also named by its id."""
+    refs = [row.ref for row in rows if row.model == rows[0].model]
+    return [Note(code="same_model", message=f"{listed(refs)} are the same model.")] if len(refs) > 1 else []
+
+
 def _close_calls(rows: list[RankedModel]) -> list[Note]:
-    close = [row.ref for row in rows[1:] if (row.difference or 0) <= CLEAR_LEAD * (row.se.difference or 0)]
+    rivals = [row for row in rows if row.model != rows[0].model]
+    close = [row.ref for row in rivals if (row.difference or 0) <= CLEAR_LEAD * (row.se.difference or 0)]
     message = f"{quoted(rows[0].ref)} leads {listed(close)} by under {CLEAR_LEAD} standard errors, which may be chance."
     return [Note(code="no_clear_winner", message=message)] if close else []

@@ -90,7 +90,7 @@ def target_notes(schema: InputSchema, y: Floats, family: Family) -> list[Note]:
     if family.is_gaussian and (y.min(), y.max()) == (0, 1) and np.isin(y, (0, 1)).all():
         message = (
             f"{name} is 0 or 1 in all {counted(len(y), 'row')}, and was fitted as a number."
-            ' For classes and their probabilities, fit with "task": "classification".'
+            " For classes and their probabilities, set `task` to `classification`."
         )
         return [Note(code="binary_target", message=message)]
     return []

@@ -85,7 +85,7 @@ def _why_unfit(cells: pl.Series, table: Table, *, dates: bool) -> str | None:
     if not cells.count():
         return "it has no values"
     if kind == "date":
-        return None if dates else "it is a date"
+        return None if dates else "it is a date, which only the additive model takes by default"
     if cells.name in table.mixed_columns:
         # Otherwise it is a measurement with a mistake in it, which the fit will name.
         if are_codes(cells):
@@ -100,7 +100,8 @@ def _notes(reasons: dict[str, str]) -> list[Note]:
     columns = defaultdict(list)
     for name, reason in reasons.items():
         columns[reason].append(name)
+    remedy = "To use it, list it with the others in `features`."
     return [
-        Note(code="left_out", message=f"Not a feature, as {why}: {listed(names, NAMES_LISTED)}. `features` can add it.")
+        Note(code="left_out", message=f"Not a feature, as {why}: {listed(names, NAMES_LISTED)}. {remedy}")
         for why, names in columns.items()
     ]

@@ -148,7 +148,8 @@ class InputSchema:
         available = {cells.name: cells for cells in table.frame.get_columns()}
         matches = {name: match(name, available) for name in self.derivations.sources([*self.sources, *labels])}
         if absent := [name for name, there in matches.items() if there is None]:
-            detail = f"The model needs the column {listed(absent)}, but the rows have only {listed(available)}."
+            noun = "column" if len(absent) == 1 else "columns"
+            detail = f"The model needs the {noun} {listed(absent)}, but the rows have only {listed(available)}."
             raise InvalidInput("missing_column", detail)
         for name, there in matches.items():
             self._check_unit(name, table.units.get(there or ""))
