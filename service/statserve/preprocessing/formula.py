@@ -47,10 +47,12 @@ class Formula:
     features: list[Feature]
     products: list[Product]
     incomplete: frozenset[str] = frozenset()
+    may_meet_gaps: bool = True  # in training or in later rows; if not, no means are learned to fill them
 
     @classmethod
     def plain(cls, features: list[Feature]) -> Self:
-        return cls(features, [(Factor(feature.name),) for feature in features])
+        """Of drawn rows, which are always complete."""
+        return cls(features, [(Factor(feature.name),) for feature in features], may_meet_gaps=False)
 
 
 def with_terms(features: Sequence[str], terms: Sequence[str], types: Mapping[str, ColumnType]) -> list[Product]:

@@ -8,7 +8,6 @@ from fastapi import Path, Request, Response
 
 import statserve
 from statserve.api import examples
-from statserve.api.context import Ctx
 from statserve.api.http.bodies import Body, documented
 from statserve.api.http.call import call_of
 from statserve.api.http.policy import Policy, Role, Section, open_route, prediction_route
@@ -24,7 +23,7 @@ from statserve.api.protocols.kserve_schemas import (
     ServerReady,
     TensorMetadata,
 )
-from statserve.api.protocols.serving import PLAIN_BYTES, may_see_levels, refuse_options, reply_headers, serve
+from statserve.api.protocols.serving import PLAIN_BYTES, may_see_levels, model_of, refuse_options, reply_headers, serve
 from statserve.api.protocols.tensors import LENGTH_HEADER, Array, Inference, datatype_of
 from statserve.api.routes.models import Ref
 from statserve.errors import InvalidInput, NotFound
@@ -197,30 +196,30 @@ async def v2_ready() -> ServerReady:
 
 
 @router.get("/models/{ref}")
-def v2_model_metadata(context: Ctx, ref: Ref) -> ModelMetadata:
+async def v2_model_metadata(request: Request, ref: Ref) -> ModelMetadata:
     """The inputs, in the order that a single `[n, p]` tensor must have, and the outputs."""
-    return _metadata(context.service.models.get(ref), ref)
+    return _metadata(await model_of(request, ref), ref)
 
 
 @router.get("/models/{ref}/versions/{version}")
-def v2_version_metadata(context: Ctx, ref: Ref, version: Version) -> ModelMetadata:
+async def v2_version_metadata(request: Request, ref: Ref, version: Version) -> ModelMetadata:
     """The same, if `ref` stands for this version."""
-    model = context.service.models.get(ref)
+    model = await model_of(request, ref)
     _check_version(model, ref, version)
     return _metadata(model, ref)
 
 
 @router.get("/models/{ref}/ready")
-def v2_model_ready(context: Ctx, ref: Ref) -> ModelReady:
+async def v2_model_ready(request: Request, ref: Ref) -> ModelReady:
     """Loads the model if it has left memory."""
-    context.service.models.get(ref)
+    await model_of(request, ref)
     return ModelReady(name=ref, ready=True)
 
 
 @router.get("/models/{ref}/versions/{version}/ready")
-def v2_version_ready(context: Ctx, ref: Ref, version: Version) -> ModelReady:
+async def v2_version_ready(request: Request, ref: Ref, version: Version) -> ModelReady:
     """The same, if `ref` stands for this version."""
-    _check_version(context.service.models.get(ref), ref, version)
+    _check_version(await model_of(request, ref), ref, version)
     return ModelReady(name=ref, ready=True)
 
 

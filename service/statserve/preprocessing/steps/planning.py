@@ -46,7 +46,10 @@ def _planned(formula: Formula, encoding: Encoding) -> list[Step]:
             degrees[j] = max(degrees.get(j, 1), encoding.degree if takes_degree else factor.size)
     if degrees:
         centred = encoding.centred and encoding.intercept
-        steps.insert(0, Powers(dict(sorted(degrees.items())), centred=centred, imputes=not encoding.raw))
+        steps.insert(
+            0,
+            Powers(dict(sorted(degrees.items())), centred=centred, imputes=formula.may_meet_gaps and not encoding.raw),
+        )
     if categories:
         steps.append(Indicators(sorted(categories, key=lambda category: category.feature)))
     if formula.incomplete and not encoding.raw:
