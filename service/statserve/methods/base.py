@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from statserve.methods.inference import Inference, coefficient_table
 from statserve.methods.intervals import PredictionVariance
-from statserve.methods.paths import LinearPath, Path, Scores
+from statserve.methods.paths import Path, Scores
 from statserve.methods.summary import Summary
 from statserve.numerics.arrays import Floats
 from statserve.numerics.glm.families import Family, Link
@@ -68,7 +68,6 @@ class Method(Spec):
 
     hyperparameters: ClassVar[tuple[Hyperparameter, ...]] = ()  # alternatives, the default first
     links: ClassVar[tuple[Link, ...]] = ("identity", "logistic")  # of the families that it fits
-    path_type: ClassVar[type[Path]] = LinearPath
     is_automatic: ClassVar[bool] = False  # whether it stands for a request that names no method
     default_folds: ClassVar[int] = 10
     has_standard_errors: ClassVar[bool] = False

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from statserve.methods.base import FLOAT_BYTES, SECONDS_A_FIT, Count, Hyperparameter, Many, Method
-from statserve.methods.paths import NeighborPath, Path, Scores
+from statserve.methods.paths import NeighborPath, Scores
 from statserve.numerics.arrays import Floats
 from statserve.numerics.linear.data import LEAST_SD
 from statserve.numerics.linear.moments import Moments, moments
@@ -36,7 +36,6 @@ class Knn(Method):
     metric: Literal["euclidean", "manhattan"] = "euclidean"
 
     hyperparameters: ClassVar[tuple[Hyperparameter, ...]] = (Hyperparameter("k", whole=True, simpler_when_larger=True),)
-    path_type: ClassVar[type[Path]] = NeighborPath
     from_moments: ClassVar[bool] = False
 
     @property

@@ -1,5 +1,8 @@
 """Array types, and the decorators that compile loops over them."""
 
+import inspect
+import sys
+import zlib
 from collections.abc import Callable
 from typing import Annotated, Any, Generic, TypeVar, cast, get_type_hints
 
@@ -66,7 +69,14 @@ class Kernel:
     @lazy
     def compiled(self) -> Any:
         signature = _argument_types(self._function)
+        # numba's cache watches only a kernel's own file, but is named after the kernel. So name it after the others.
+        self._function.__qualname__ = self._function.__name__ + self._digest_of_imported_kernels()
         return njit(signature, nogil=True, cache=True, error_model="numpy", _nrt=self._allocates)(self._function)
+
+    def _digest_of_imported_kernels(self) -> str:
+        imported = {each.module for each in self._function.__globals__.values() if isinstance(each, Kernel)}
+        sources = [inspect.getsource(sys.modules[module]) for module in sorted(imported - {self.module})]
+        return f"_{zlib.crc32(''.join(sources).encode()):x}" if sources else ""
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.compiled(*arguments, **named)

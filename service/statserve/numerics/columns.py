@@ -9,6 +9,10 @@ from statserve.numerics.arrays import Floats, Matrix, OutMatrix, Vector, kernel
 from statserve.runtime.threads import blocks, parallel
 
 BLOCK_VALUES = 2**20
+TRANSPOSED_VALUES = 2**18
+FEWEST_TRANSPOSED_ROWS = 1024
+STAGGER = 8  # rows; columns a power of two apart would evict each other from the cache
+COLUMNS_AT_ONCE = 16
 
 
 def side_by_side(columns: Sequence[Floats], out: Floats) -> None:
@@ -17,7 +21,7 @@ def side_by_side(columns: Sequence[Floats], out: Floats) -> None:
     def fill(block: slice) -> None:
         _transpose(np.array([column[block] for column in columns]), out[block])
 
-    parallel(fill, blocks(len(out), max(2**18 // len(columns), 1024) + 8))
+    parallel(fill, blocks(len(out), max(TRANSPOSED_VALUES // len(columns), FEWEST_TRANSPOSED_ROWS) + STAGGER))
 
 
 class ColumnSummary(NamedTuple):
@@ -55,9 +59,9 @@ def powers(values: Floats, recipes: Floats) -> Floats:
 
 @kernel
 def _transpose(columns: Matrix, out: OutMatrix) -> None:
-    for start in range(0, len(columns), 16):
+    for start in range(0, len(columns), COLUMNS_AT_ONCE):
         for i in range(len(out)):
-            for j in range(start, min(start + 16, len(columns))):
+            for j in range(start, min(start + COLUMNS_AT_ONCE, len(columns))):
                 out[i, j] = columns[j, i]
 
 
@@ -65,7 +69,11 @@ def _transpose(columns: Matrix, out: OutMatrix) -> None:
 def _summarize(values: Matrix, weights: Vector) -> Floats:
     """Each column's least and greatest value, weighted sum, total weight and number of gaps."""
     summary = np.zeros((5, values.shape[1]))
-    low, high, total, weight, gaps = summary[0], summary[1], summary[2], summary[3], summary[4]
+    low = summary[0]
+    high = summary[1]
+    total = summary[2]
+    weight = summary[3]
+    gaps = summary[4]
     for j in range(len(low)):
         low[j] = np.inf
         high[j] = -np.inf
