@@ -42,7 +42,8 @@ def test_a_classifier_that_only_guesses_is_said_to_be_no_better():
 
 
 def test_an_option_in_a_message_is_code_and_the_rest_stays_text():
-    assert prose("`cv.column` has `<b>`") == "<code>cv.column</code> has `&lt;b&gt;`"
+    assert prose("`row` has `<b>`") == "<code>row</code> has `&lt;b&gt;`"
+    assert prose("Set `date_order` to `dmy`.") == "Set “Date order” to “Day first”."
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def test_no_row_of_data_is_lost(text, n_rows):
 
 
 def test_a_header_above_text_is_noted_as_a_guess():
-    assert "header_row=0" in said(read("Ann,Oslo\nBob,Rome\nCy,Bern\n"))
+    assert "`header_row` to 0" in said(read("Ann,Oslo\nBob,Rome\nCy,Bern\n"))
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_a_header_above_text_is_noted_as_a_guess():
 def test_the_first_of_two_tables_is_not_taken_for_a_title(first):
     text = first + "\nw,x,y,z\n" + "1,2.5,3,4\n5,6.5,7,9\n" * 6
     line = first.count("\n") + 2
-    with pytest.raises(InvalidInput, match=f"more than one table.*header_row={line}"):
+    with pytest.raises(InvalidInput, match=f"more than one table.*`header_row` to {line}"):
         read(text)
     assert read(text, header_row=line).frame.shape == (12, 4)
 

@@ -140,7 +140,7 @@ def _robust_notes(names: list[str], inference: Inference) -> list[Note]:
     cause = "Rows of one group are not independent" if robust.kind == "clustered" else "The noise is not as assumed"
     message = (
         f"{cause}: robust standard errors are as much as {extreme:.2g} times the classical ones, for"
-        f" {listed(names[j] for j in np.flatnonzero(is_clear.any(axis=1)))}. Trust robust_std_error and robust_p_value."
+        f" {listed(names[j] for j in np.flatnonzero(is_clear.any(axis=1)))}. Trust the robust errors and p-values."
     )
     return [Note(code="robust_errors_differ", message=message)]
 

@@ -42,7 +42,7 @@ CHECKED_QUANTILES = np.array([0.005, 0.025, 0.05, 0.1, 0.25, 0.75, 0.9, 0.95, 0.
 UNEVEN_ERRORS = Note(
     code="uneven_errors",
     message="Errors are clearly larger in some rows than in others, which t intervals do not follow."
-    " Intervals with interval_method=conformal do.",
+    " Conformal intervals do.",
 )
 
 

@@ -34,7 +34,7 @@ REFITTED = Note(
 NO_STANDARD_ERRORS = Note(
     code="no_standard_errors",
     message="Standard errors and p-values are left out, as imputed values would make them too small."
-    " Fitting with missing set to drop gives them.",
+    " Fitting with `missing` set to `drop` gives them.",
 )
 
 
@@ -192,8 +192,8 @@ def _notes(fit: _Fit, metrics: Assessment) -> list[Note]:
         message = f"The training metrics are those of {metrics.train.n:,} rows, drawn with seed 0."
         notes.append(Note(code="sampled_training_metrics", message=message))
     if (tried := sum(len(curve.grid) for curve in fit.selection.curves)) > 1:
-        remedy = "The test rows took no part in it." if metrics.test else "A comparison counts the choosing."
-        message = f"Cross-validation chose among {tried:,} settings, so metrics.cv is slightly optimistic. {remedy}"
+        remedy = "The test rows took no part in it." if metrics.test else "Test rows, or a comparison, avoid this."
+        message = f"Cross-validation chose among {tried:,} settings, so its error is slightly optimistic. {remedy}"
         notes.append(Note(code="optimistic_cv", message=message))
     if (losses := fit.selection.chosen.losses) and losses.separated_folds:
         folds = counted(losses.separated_folds, "fold")

@@ -23,6 +23,29 @@ _METHODS = {
     "knn": "nearest neighbours",
 }
 
+# The options and values that messages name in backticks, as the workbench's forms label them.
+OPTIONS = {
+    "sheet": "Sheet",
+    "header_row": "Header row",
+    "decimal": "Decimal mark",
+    "date_order": "Date order",
+    "dmy": "Day first",
+    "mdy": "Month first",
+    "encoding": "Encoding",
+    "types": "Column types",
+    "features": "Use only",
+    "exclude": "Leave out",
+    "missing": "Gaps",
+    "drop": "Leave out incomplete rows",
+    "impute": "Fill them in",
+    "unseen": "New levels and gaps",
+    "average": "Treat it as average",
+    "classification": "A class",
+    "task": "The target is",
+    "cv.column": "Groups",
+    "cv.folds": "Folds",
+}
+
 FIGURES = {
     # Errors
     "n": Entry("Count", "How many rows were scored."),

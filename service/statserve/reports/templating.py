@@ -83,8 +83,13 @@ def percent(share: float) -> str:
 
 
 def prose(message: str) -> Markup:
-    """A message of the API's, which puts an option's name in backticks."""
-    return Markup(re.sub(r"`([\w.]+)`", r"<code>\1</code>", str(escape(message))))
+    """A message of the API's, which puts an option's name in backticks. One that a form offers gets its label."""
+
+    def shown(match: re.Match[str]) -> str:
+        name = match[1]
+        return f"“{glossary.OPTIONS[name]}”" if name in glossary.OPTIONS else f"<code>{name}</code>"
+
+    return Markup(re.sub(r"`([\w.]+)`", shown, str(escape(message))))
 
 
 def settings_of(method: Row) -> str:

@@ -25,7 +25,7 @@ def find_header(rows: Sequence[Row], header_row: int | None, expected: Mapping[s
     titles = [row for row in rows[: header.top] if any(row)]
     if not titles:
         return header
-    message = f"Left out {counted(len(titles), 'row')} above the table, from {shown(titles[0])}. header_row moves it."
+    message = f"Left out {counted(len(titles), 'row')} above the table, from {shown(titles[0])}. `header_row` can change that."
     return replace(header, notes=[Note(code="title_rows", message=message), *header.notes])
 
 
@@ -33,7 +33,7 @@ def _chosen_header(rows: Sequence[Row], header_row: int) -> Header:
     if header_row == 0:
         return _numbered_columns(rows, Profile(rows).wide_rows[0])
     if header_row > len(rows) or not any(rows[header_row - 1]):
-        raise InvalidInput("no_header", f"Row {header_row}, which header_row names, is empty or past the end.")
+        raise InvalidInput("no_header", f"Row {header_row}, which `header_row` names, is empty or past the end.")
     return Header(list(rows[header_row - 1]), top=header_row - 1, start=header_row, notes=[])
 
 
@@ -51,7 +51,7 @@ def _inferred_header(profile: Profile, expected: Mapping[str, ColumnType]) -> He
         return header
     code = "numeric_header" if has_values(rows[position]) else "text_header"
     doubt = "it has numbers" if has_values(rows[position]) else "the rows below it are text too"
-    message = f"Row {position + 1} was taken for the header, though {doubt}. If it is data, pass header_row=0."
+    message = f"Row {position + 1} was taken for the header, though {doubt}. If it is data, set `header_row` to 0."
     return replace(header, notes=[*header.notes, Note(code=code, message=message)])
 
 
@@ -120,7 +120,7 @@ def _refuse_table_above(rows: Sequence[Row], top: int) -> None:
             raise InvalidInput(
                 "several_tables",
                 f"The file holds more than one table: another begins at row {top + 1}. Send one table at a time, or"
-                f" pass header_row={top + 1} to read from there.",
+                f" set `header_row` to {top + 1} to read from there.",
             )
 
 
@@ -139,6 +139,6 @@ def _is_table(block: list[Row], next_names: Row) -> bool:
 
 def _numbered_columns(rows: Sequence[Row], start: int) -> Header:
     width = Counter(len(row) for row in rows[start:] if any(row)).most_common(1)[0][0]
-    message = "The first row looks like data, so the columns are named x1, x2, … If not, pass header_row=1."
+    message = "The first row looks like data, so the columns are named x1, x2, … If not, set `header_row` to 1."
     names = [f"x{j + 1}" for j in range(width)]
     return Header(names, top=start, start=start, notes=[Note(code="no_header", message=message)])

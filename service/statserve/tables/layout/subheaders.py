@@ -104,10 +104,10 @@ class _Block:
             self._notes.append(Note(code="units_row", message=f"Left out the row of units: {shown(row)}."))
         elif self._names_index(self._stop):
             self._index_names = row[: filled(row)]
-            message = f"Took the first column's name from row {self._stop + 1}. If that is data, pass header_row."
+            message = f"Took the first column's name from row {self._stop + 1}. If that is data, set `header_row`."
             self._notes.append(Note(code="index_names", message=message))
         elif self._describes_columns(row):
-            message = f"Took row {self._stop + 1} for part of the header: {shown(row)}. If it is data, pass header_row."
+            message = f"Took row {self._stop + 1} for part of the header: {shown(row)}. If it is data, set `header_row`."
             self._notes.append(Note(code="subheader", message=message))
         else:
             return False

@@ -42,7 +42,7 @@ def _from_unknown_encoding(data: bytes) -> tuple[bytes, list[Note]]:
     words = dict.fromkeys(_WORD_WITH_HIGH_BYTE.findall(data, start, start + SAMPLE_BYTES))
     guess = chardet.detect(b",".join(words), include_encodings=CODE_PAGES, empty_input_encoding=WESTERN)
     encoding = guess["encoding"] if guess["encoding"] and guess["confidence"] >= LEAST_CONFIDENCE else WESTERN
-    note = Note(code="encoding", message=f"Read as {encoding}. If letters look wrong, pass the option encoding.")
+    note = Note(code="encoding", message=f"Read as {encoding}. If letters look wrong, set `encoding`.")
     return _recoded(data, encoding), [note]
 
 

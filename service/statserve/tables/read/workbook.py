@@ -47,7 +47,7 @@ def read_workbook(data: bytes, options: ReadOptions, expected: Mapping[str, Colu
     )
     if others := [name for name in book.sheet_names if name != sheet.name]:
         message = (
-            f"Read the sheet {quoted(sheet.name)}. The option sheet chooses another: {listed(others, SHEETS_LISTED)}."
+            f"Read the sheet {quoted(sheet.name)}. Set `sheet` to read another: {listed(others, SHEETS_LISTED)}."
         )
         header = replace(header, notes=[Note(code="sheet", message=message), *header.notes])
     columns = list(zip(*rows[header.start :], strict=True)) or [()] * len(header.names)

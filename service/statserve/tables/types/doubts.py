@@ -22,7 +22,7 @@ def doubt_about(cells: pl.Series) -> Note | None:
         return None
     levels = cells.drop_nulls().unique()
     if len(levels) and levels.str.contains(_BARE_NUMBER).all():
-        message = f"{name} holds numbers as text, so it is a category. If it measures something, pass types."
+        message = f"{name} holds numbers as text, so it is a category. If it measures something, say so in `types`."
         return Note(code="numbers_as_text", message=message)
     if alike := levels.filter(levels.str.to_lowercase().is_duplicated()).sort().head(LEVELS_LISTED).to_list():
         message = f"In {name}, levels that differ only in letter case were kept apart: {listed(alike)}."

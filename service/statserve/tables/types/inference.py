@@ -31,11 +31,11 @@ _REMARKS = {
     "missing_markers": "Markers such as NA or ? were read as missing values in {}.",
     "formatted_numbers": "Currency signs, units and percent signs were dropped, and brackets read as minus, in {}.",
     "decimal_comma": "The comma was read as the decimal mark, and any point as a thousands mark, in {}.",
-    "thousands_marks": "Commas were read as thousands marks in {}. If not, pass the option decimal.",
+    "thousands_marks": "Commas were read as thousands marks in {}. If not, set `decimal`.",
     "codes": "Digits that a number would not keep, as in 007, were kept as text in {}. `types` can change that.",
     "mixed_units": "Numbers that do not all have the same unit were kept as text in {}.",
-    "dmy": "Day or month could come first in {}; the day was taken. If not, pass date_order=mdy.",
-    "mdy": "Day or month could come first in {}; the month was taken. If not, pass date_order=dmy.",
+    "dmy": "Day or month could come first in {}; the day was taken. If that is wrong, set `date_order` to `mdy`.",
+    "mdy": "Day or month could come first in {}; the month was taken. If that is wrong, set `date_order` to `dmy`.",
     "century": f"Years of two digits were read as {LAST_YEAR - 99} to {LAST_YEAR} in {{}}. If not, write all four.",
     "utc": "Times with an offset were converted to UTC in {}.",
 }
@@ -185,8 +185,8 @@ class _TypeInferrer:
 
     def _keep_as_mixed(self, name: str, where: str) -> None:
         self._mixed_columns[name] = (
-            f"Column {quoted(name)} holds numbers, but also {where}. Correct it, or upload with"
-            f" types={name}:number to make such cells missing, or types={name}:category."
+            f"Column {quoted(name)} holds numbers, but also {where}. Correct it, or upload it again with"
+            f" {name}:number in `types`, to make such cells missing, or with {name}:category."
         )
         self._notes.append(Note(code="words_among_numbers", message=self._mixed_columns[name]))
 
@@ -198,7 +198,7 @@ class _TypeInferrer:
             return None
         if dates.guessed_order:
             if name in self._wanted and name not in self._forced:
-                detail = f"Day or month could come first in column {quoted(name)}. Pass date_order=dmy or mdy."
+                detail = f"Day or month could come first in column {quoted(name)}. Set `date_order` to `dmy` or `mdy`."
                 raise InvalidInput("ambiguous_date", detail)
             self._remark(dates.guessed_order, name)
         self._remark("century", name, when=dates.guessed_century)
