@@ -51,7 +51,7 @@ def test_a_picture_that_does_not_apply_says_which_do(api):
         (
             "simulations",
             {"population": CURVE, "methods": [{"kind": "knn", "k": [1, 9]}, {"kind": "ols"}]},
-            "test error of ols",
+            "test error of least squares",
         ),
         (
             "simulations",
@@ -66,7 +66,7 @@ def test_a_picture_that_does_not_apply_says_which_do(api):
         (
             "comparisons",
             {"dataset": "example-classes", "target": "y", "methods": [{"kind": "knn"}, {"kind": "ols"}]},
-            "1. knn",
+            "1. nearest neighbours",
         ),
     ],
 )

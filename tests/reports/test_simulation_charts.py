@@ -54,9 +54,30 @@ def test_wild_settings_do_not_flatten_the_u():
         bottom, top = panel.y_range
         assert -0.1 < bottom < 0
         assert 0.7 < top < 2
-        assert min(marks(panel, Line)["bias²"].y) >= 0
+        assert all(y is None or y >= 0 for y in marks(panel, Line)["bias²"].y)
     assert "off the scale" in chart.footnote
     assert "within its error of 0" in chart.footnote
+
+
+def test_chance_is_not_drawn_as_a_spike_of_bias():
+    population = CURVE | {"truth": "abs(x1)", "noise_sd": 1}
+    chart, rows = drawn(study("flexibility", population=population, n_train=25, replicates=200))
+    assert max(row["bias2"] for row in rows) > 0.5
+    assert max(filter(None, marks(chart.panels[1], Line)["bias²"].y)) == approx(1 / 12, abs=0.02)  # that of a line
+
+
+def test_an_axis_says_which_way_flexibility_grows():
+    chart, _ = drawn(study("flexibility"))
+    assert [panel.x_label for panel in chart.panels] == ["k  (← more flexible)", "degree  (more flexible →)"]
+    assert chart.subject == "y = sin(4*x1), inputs = 1, training rows = 80, noise sd = 0.4"
+
+
+def test_a_lone_input_may_be_called_x():
+    plain, numbered = (
+        drawn({"population": CURVE | {"truth": f"sin(3*{name})"}, "methods": [{"kind": "ols"}]})[1]
+        for name in ("x", "x1")
+    )
+    assert plain == numbered
 
 
 def test_a_penalty_of_zero_keeps_the_log_axis():

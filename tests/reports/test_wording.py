@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from statserve.reports.templating import figure, percent, prose
+from statserve.reports.templating import Estimate, figure, percent, prose
 from statserve.reports.verdict import verdict
 from tests.direct import fit, frame
 
@@ -52,6 +52,13 @@ def test_an_option_in_a_message_is_code_and_the_rest_stays_text():
 )
 def test_figures(value, text):
     assert figure(value) == text
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "text"), [(18265.3, 17000.0, "18,000"), (0.0009306, 0.0012, "0.0009"), (-2e-6, 0.002, "0")]
+)
+def test_an_estimate_has_no_digits_beyond_its_errors(value, error, text):
+    assert figure(Estimate(value, error).rounded) == text
 
 
 @pytest.mark.parametrize(

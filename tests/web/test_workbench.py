@@ -130,7 +130,7 @@ def test_the_winner_of_a_comparison_is_fitted_in_one_step(api, visit, dataset):
         visitor.field(f"Method {row}").select_option(kind)
     visitor.audit()
     visitor.press("Compare")
-    visitor.sees("came from least squares")
+    visitor.sees("Least squares had the least error")
     visitor.audit()
     visitor.press("Fit the winner")
     visitor.sees("typically misses area")

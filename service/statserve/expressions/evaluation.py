@@ -75,7 +75,9 @@ class Expression:
         if not is_number(result):
             self._fail("gives text, not a number; compare it with ==")
         if result.ndim == 2:
-            self._fail("uses x, which stands for all the inputs, outside sum() or mean(); one input is x1")
+            if len(result) > 1:
+                self._fail("uses x, which stands for all the inputs, outside sum() or mean(); one input is x1")
+            result = result[0]
         return result.astype(float) if result.ndim else np.full(n, result)
 
     def _check_call(self, call: Instruction) -> None:

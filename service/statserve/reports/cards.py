@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from statserve.models.info import ModelInfo
+from statserve.reports.glossary import method_name
 from statserve.reports.templating import figure, percent, settings_of
 from statserve.reports.verdict import SPOKEN_DIGITS
 from statserve.values import Value
@@ -45,7 +46,7 @@ class ModelCard(Value):
 
     @property
     def title(self) -> str:
-        method = "" if self.method.get("automatic") else f" with {self.method['kind']}"
+        method = "" if self.method.get("automatic") else f" with {method_name(self.method['kind'])}"
         return self.name or f"Predicting {self.target}{method}"
 
     @property

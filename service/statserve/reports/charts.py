@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from statserve.reports.glossary import method_name
+
 Numbers = Any  # a sequence or array, with None or NaN for gaps
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
@@ -151,9 +153,9 @@ def spans_decades(values: Sequence[float | None], ratio: float = LOG_AXIS_RATIO)
 
 
 def method_label(method: Mapping[str, Any]) -> str:
-    """Such as `knn, k = 5`."""
+    """Such as `nearest neighbours, k = 5`."""
     settings = [setting_label(name, value) for name, value in method.items() if name != "kind"]
-    return ", ".join([str(method["kind"]), *settings])
+    return ", ".join([method_name(method["kind"]), *settings])
 
 
 def setting_label(name: str, value: Any) -> str:

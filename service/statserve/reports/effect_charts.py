@@ -18,6 +18,7 @@ COLUMNS_DRAWN = 6
 LEVELS_DRAWN = 10
 MOST_DOTS = 12
 HEADROOM = 0.06
+SCALE_HINTS = {"log": "0.1 more raises the prediction by about a tenth.", "log_odds": "0.7 more doubles the odds."}
 
 
 def importance_chart(model: Model) -> Chart:
@@ -42,9 +43,9 @@ def effects_chart(model: Model) -> Chart:
     panels = []
     for row in rows:
         panels += _maps(row, result) if row.second_values else [_single(row, result, extent)]
-    footnotes = []
+    footnotes = [SCALE_HINTS[result.scale]] if result.scale in SCALE_HINTS else []
     if len(result.rows) > COLUMNS_DRAWN and result.rows[-1].importance > 0:
-        footnotes.append("These matter most; /effects has them all.")
+        footnotes.append("Only those that matter most are drawn.")
     if any(row.lower for row in rows):
         footnotes.append(f"Bands and bars are {BAND_LEVEL:.0%} confidence intervals.")
     if any(row.types[0] == "category" and len(row.values) > LEVELS_DRAWN and not row.second_values for row in rows):

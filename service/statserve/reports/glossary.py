@@ -116,7 +116,9 @@ FIGURES = {
 
 PLOTS = {
     "importance": Entry("Importance", "How far each column moves the predictions, from one row to another."),
-    "effects": Entry("Effects", "What each column adds to the prediction, measured from the average row."),
+    "effects": Entry(
+        "Effects", "What each column adds, from the average row. A name such as a:b is what a and b add only together."
+    ),
     "fit": Entry("The fit", "The model, drawn over its training rows."),
     "boundary": Entry("The boundary", "Where one class gives way to another."),
     "residuals": Entry("Residuals", "The misses should form an even band. A curve or a funnel is a pattern left over."),
@@ -124,7 +126,7 @@ PLOTS = {
     "calibration": Entry("Calibration", "On the diagonal, a probability of 30% comes true 30% of the time."),
     "cv": Entry("Tuning", "The error on held-out rows at each complexity that was tried."),
     "path": Entry("Coefficient path", "How the coefficients grow as the model is allowed to be more complex."),
-    "plot": Entry("Results", ""),
+    "plot": Entry("Results", "Less is better."),
     "fits": Entry("Single fits", "Each thin line is the fit to one training set."),
 }
 

@@ -7,6 +7,7 @@ from statserve.errors import InvalidInput, NotFound
 from statserve.models.model import Model
 from statserve.reports import effect_charts, fit_charts, tuning_charts
 from statserve.reports.charts import Chart
+from statserve.reports.glossary import method_name
 from statserve.values import listed, quoted
 
 _ALONG_A_PATH: dict[str, Callable[[Model, str | None], Chart]] = {
@@ -35,4 +36,4 @@ def model_chart(model: Model, name: str, axis: str | None = None) -> Chart:
         chart = _OTHERS[name](model)
     else:
         raise InvalidInput("unknown_axis", f"x is for the plots {listed(_ALONG_A_PATH)}. Leave it out.")
-    return replace(chart, subject=f"{model.info.method['kind']}, predicting {model.info.target}")
+    return replace(chart, subject=f"{method_name(str(model.info.method['kind']))}, predicting {model.info.target}")

@@ -8,8 +8,10 @@ import numpy as np
 
 from statserve.reports import charts
 from statserve.reports.charts import Bars, Chart, Line, Mark, Panel, Points, Rule, method_label, rough_label
+from statserve.reports.glossary import method_name
 from statserve.reports.sweeps import (
     SCENARIO,
+    axis_label,
     axis_of,
     error_of,
     family_of,
@@ -106,7 +108,7 @@ def _footnotes(rows: Rows, panels: list[Panel]) -> list[str]:
         worst = max(row.test_error or 0 for row in rows)
         footnotes.append(f"Some errors run off the scale, up to about {rough_label(worst)}.")
     if any(isinstance(mark, Line) for panel in panels for mark in panel.marks) and not all(map(_has_band, rows)):
-        footnotes.append("Where a band is missing, the error is barely known.")
+        footnotes.append("Where a band or a line is missing, the figure is barely known.")
     if not any(row.test_error for row in rows):
         footnotes.append("Every error is 0, to within rounding.")
     return footnotes
@@ -129,7 +131,7 @@ def _terms(sweep: Rows, axis: str, title: str, unswept: Rows) -> Panel:
     if rivals:
         rival = min(rivals, key=error_of)
         marks.append(Rule("horizontal", error_of(rival), f"test error of {method_label(rival.method)}", charts.SKY))
-    return _along(sweep, axis, "error", marks, title, y_range=_error_range(sweep, marks))
+    return _along(sweep, axis, _error_name(sweep[0]), marks, title, y_range=_error_range(sweep, marks))
 
 
 def _overviews(rows: Rows, axis: str, other_names: list[str]) -> list[Panel]:
@@ -158,7 +160,8 @@ def _causes(sweep: Rows, axis: str, *, is_alone: bool) -> list[Panel]:
     if typical_choice(first) is not None:
         chosen = [typical_choice(row) for row in sweep]
         line = Line(x, chosen, colour=charts.VERMILION, dots=True)
-        panel = _along(sweep, axis, tuned_setting(first), [line], f"what tuning chose for {first.method['kind']}")
+        title = f"what tuning chose for {method_name(str(first.method['kind']))}"
+        panel = _along(sweep, axis, tuned_setting(first), [line], title)
         panels.append(replace(panel, log_y=all(chosen) and charts.spans_decades(chosen)))
     pointwise = [row.pointwise for row in sweep if row.pointwise and row.pointwise.truth.shape == (1,)]
     if is_alone and pointwise:
@@ -186,7 +189,12 @@ def _bars(rows: Rows, scenario_names: list[str]) -> Panel:
     marks.append(replace(errors, margin=[_margin(row, "test_error") for row in rows]))
     names = [row_label(row, scenario_names) for row in rows]
     x_range = (0, _error_range(rows, [])[1])
-    return Panel("error", "", marks, "each method at its best, the winner first", x_range=x_range, categories=names)
+    title = "each method at its best, the winner first"
+    return Panel(_error_name(rows[0]), "", marks, title, x_range=x_range, categories=names)
+
+
+def _error_name(row: SimulationRow) -> str:
+    return "error rate" if _has(row, "variance_effect") else "mean squared error"
 
 
 def _has(row: SimulationRow, term: str) -> bool:
@@ -206,7 +214,7 @@ def _line(sweep: Rows, axis: str, term: str, look: Look) -> Line:
     is_total = term == "test_error"
     return Line(
         x=[value_of(row, axis) for row in sweep],
-        y=[_height(row, term) for row in sweep],
+        y=[None if _is_lost(row, term) else _height(row, term) for row in sweep],
         label=look.label,
         colour=look.colour,
         style=look.style,
@@ -224,7 +232,8 @@ def _along(
     is_whole = isinstance(x[0], int)
     has_room = min(np.diff(x), default=0) > np.ptp(x) / MOST_TICKS
     ticks = x if is_whole and has_room and not is_log else []
-    return Panel(axis, y_label, marks, title, log_x=is_log, whole_x=is_whole, x_ticks=ticks, y_range=y_range)
+    x_label = axis_label(axis)
+    return Panel(x_label, y_label, marks, title, log_x=is_log, whole_x=is_whole, x_ticks=ticks, y_range=y_range)
 
 
 def _is_well_measured(row: SimulationRow) -> bool:
@@ -234,6 +243,11 @@ def _is_well_measured(row: SimulationRow) -> bool:
 def _has_band(row: SimulationRow) -> bool:
     """One as wide as the error itself would cover the panel."""
     return _margin(row, "test_error") <= WIDEST_BAND * error_of(row)
+
+
+def _is_lost(row: SimulationRow, term: str) -> bool:
+    """Beside a wild variance, an estimate of bias² is mostly chance, and would be drawn as a spike."""
+    return term == "bias2" and not _has_band(row) and abs(row.bias2 or 0) < _margin(row, term)
 
 
 def _error_range(rows: Rows, marks: list[Mark]) -> tuple[float, float]:

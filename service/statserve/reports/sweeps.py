@@ -4,12 +4,17 @@ from collections.abc import Callable, Hashable, Iterable
 from math import inf
 from typing import Any, TypeVar
 
-from statserve.reports.charts import method_label, rough_label, setting_label
+from statserve.methods import METHODS
+from statserve.reports.charts import method_label, number_label, rough_label
 from statserve.simulation.results import SimulationRow
 
 Key = TypeVar("Key", bound=Hashable)
 
-SCENARIO = ("dimension", "n_train", "noise_sd")
+# The fields of a scenario, and what plots call them.
+SCENARIO = {"dimension": "inputs", "n_train": "training rows", "noise_sd": "noise sd"}
+_SIMPLER_WHEN_LARGER = {"degree": False} | {
+    each.name: each.simpler_when_larger for method in METHODS.values() for each in method.hyperparameters
+}
 
 
 def grouped(rows: Iterable[SimulationRow], key: Callable[[SimulationRow], Key]) -> dict[Key, list[SimulationRow]]:
@@ -51,7 +56,15 @@ def axis_of(family: list[SimulationRow], asked: str | None) -> str | None:
 
 
 def scenario_label(row: SimulationRow, names: Iterable[str]) -> str:
-    return ", ".join(setting_label(name, value_of(row, name)) for name in names if value_of(row, name) is not None)
+    known = [name for name in names if value_of(row, name) is not None]
+    return ", ".join(f"{SCENARIO[name]} = {number_label(value_of(row, name))}" for name in known)
+
+
+def axis_label(axis: str) -> str:
+    """It says which way flexibility grows, as that differs among the methods."""
+    if axis not in _SIMPLER_WHEN_LARGER:
+        return SCENARIO.get(axis, axis)
+    return f"{axis}  (← more flexible)" if _SIMPLER_WHEN_LARGER[axis] else f"{axis}  (more flexible →)"
 
 
 def sweep_label(row: SimulationRow, axis: str | None, scenario_names: list[str]) -> str:

@@ -16,6 +16,7 @@ from statserve.values import counted, listed
 
 ROWS_SHOWN = 300
 DIGITS = 4
+ERROR_DIGITS = 2
 YEARS_END = 10_000
 LISTED_NAMES = 4
 FINE_SHARE = 0.0995  # within this of none or all, a percentage has decimals
@@ -39,6 +40,11 @@ class Estimate(NamedTuple):
 
     value: float
     error: float
+
+    @property
+    def rounded(self) -> float:
+        """With no digits beyond those that its error is given to."""
+        return round(self.value, ERROR_DIGITS - 1 - math.floor(math.log10(self.error)))
 
 
 @dataclass(frozen=True)
@@ -110,7 +116,7 @@ def _setting(name: str, value: Any) -> str:
 def with_errors(row: Row) -> Row:
     """Each standard error, such as `mse_se`, goes into its figure's cell."""
     return {
-        name: Estimate(value, row[f"{name}_se"]) if row.get(f"{name}_se") else value
+        name: Estimate(value, row[f"{name}_se"]) if value is not None and row.get(f"{name}_se") else value
         for name, value in row.items()
         if not name.endswith("_se")
     }
@@ -145,5 +151,5 @@ def environment(*packages: str) -> Environment:
     wording = (glossary.heading, glossary.method_name, glossary.plot_entry)
     templates.filters |= {function.__name__: function for function in filters + wording}
     templates.tests["estimate"] = lambda value: isinstance(value, Estimate)
-    templates.globals |= {"ROWS_SHOWN": ROWS_SHOWN, "FIGURES": glossary.FIGURES}
+    templates.globals |= {"ROWS_SHOWN": ROWS_SHOWN, "ERROR_DIGITS": ERROR_DIGITS, "FIGURES": glossary.FIGURES}
     return templates

@@ -13,6 +13,7 @@ from statserve.models.specs import as_written
 from statserve.reports.cards import model_title
 from statserve.reports.glossary import method_name
 from statserve.reports.sheets import result_frame
+from statserve.reports.sweeps import SCENARIO
 from statserve.reports.templating import Picture, Row, settings_of, with_errors
 from statserve.reports.verdict import Verdict, honest_metrics, verdict
 from statserve.selection.metrics import ClassMetrics
@@ -22,7 +23,7 @@ from statserve.storage.jobs import UNFINISHED, Job
 MOST_CLASSES_SHOWN = 20
 ROBUST_ERRORS_DIFFER = "robust_errors_differ"
 
-_ERRORS = ("n", "rmse", "mae", "r2", "mse", "deviance", "error_rate", "auc", "brier", "log_loss", "cost")
+_ERRORS = ("n", "rmse", "mae", "r2", "mse", "deviance", "error_rate", "auc", "brier", "log_loss")
 _EFFECT_PLOTS = ("effects", "importance", "fit", "boundary")
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _TRADE_OFFS = ("threshold", "precision", "recall", "false_positive_rate", "cost")
@@ -56,7 +57,13 @@ class ModelView:
         metrics = self.info.metrics
         parts = {"Test": metrics.test, "Cross-validated": metrics.cv, "Training": metrics.train}
         rows = {part: with_errors(each.model_dump()) for part, each in parts.items() if each}
-        return [{"rows": part} | {name: row.get(name) for name in _ERRORS} for part, row in rows.items()]
+        # With no costs stated, the cost is the error rate again.
+        names = (*_ERRORS, "cost") if self.has_costs else _ERRORS
+        return [{"rows": part} | {name: row.get(name) for name in names} for part, row in rows.items()]
+
+    @property
+    def has_costs(self) -> bool:
+        return bool(self.info.spec and self.info.spec.costs)
 
     @property
     def confusion(self) -> tuple[str, ClassMetrics] | None:
@@ -159,7 +166,10 @@ class JobView:
             return []
         if self.job.kind == "comparison":
             return [with_errors(_ranked(row)) for row in self.result["rows"]]
-        return [with_errors(row) for row in result_frame(self.result).to_dicts()]
+        frame = result_frame(self.result)
+        constant = [name for name in SCENARIO if name in frame.columns and frame[name].n_unique() == 1]
+        rows = frame.drop(constant).to_dicts()  # the plots' heading has those
+        return [with_errors(row | {"method": method_name(row["method"]).capitalize()}) for row in rows]
 
 
 def _ranked(row: Row) -> Row:

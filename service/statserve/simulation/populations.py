@@ -159,7 +159,7 @@ class Function(_Formula):
     """y = truth(x) + normal noise."""
 
     kind: Literal["function"]
-    truth: str = Field(description="An expression in x1 … xp; inside sum() and mean(), x stands for all of them.")
+    truth: str = Field(description="An expression in x1 … xp. x is a lone input, or all of them in sum() and mean().")
     noise_sd: Noise | Many[Noise] = 1
 
     @property

@@ -150,7 +150,7 @@ def _negative_bias_notes(rows: list[SimulationRow]) -> list[Note]:
         return []
     lowest = min(negative, key=lambda row: row.bias2 or 0)
     message = (
-        f"bias2 is estimated below 0 in {counted(len(negative), 'row')}, down to {lowest.bias2:.3g}. A square is never"
+        f"Bias² is estimated below 0 in {counted(len(negative), 'row')}, down to {lowest.bias2:.3g}. A square is never"
         " negative, so read it as within its Monte Carlo error of 0. More replicates shrink that error."
     )
     return [Note(code="negative_bias_estimate", message=message)]

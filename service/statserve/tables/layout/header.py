@@ -25,7 +25,7 @@ def find_header(rows: Sequence[Row], header_row: int | None, expected: Mapping[s
     titles = [row for row in rows[: header.top] if any(row)]
     if not titles:
         return header
-    message = f"Left out {counted(len(titles), 'row')} above the table, from {shown(titles[0])}. `header_row` can change that."
+    message = f"Left out {counted(len(titles), 'row')} above the table, from {shown(titles[0])}. `header_row` moves it."
     return replace(header, notes=[Note(code="title_rows", message=message), *header.notes])
 
 

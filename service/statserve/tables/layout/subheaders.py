@@ -107,7 +107,9 @@ class _Block:
             message = f"Took the first column's name from row {self._stop + 1}. If that is data, set `header_row`."
             self._notes.append(Note(code="index_names", message=message))
         elif self._describes_columns(row):
-            message = f"Took row {self._stop + 1} for part of the header: {shown(row)}. If it is data, set `header_row`."
+            message = (
+                f"Took row {self._stop + 1} for part of the header: {shown(row)}. If it is data, set `header_row`."
+            )
             self._notes.append(Note(code="subheader", message=message))
         else:
             return False

@@ -46,9 +46,7 @@ def read_workbook(data: bytes, options: ReadOptions, expected: Mapping[str, Colu
         [[(_text(cell) or "").strip() for cell in row] for row in sample], options.header_row, expected
     )
     if others := [name for name in book.sheet_names if name != sheet.name]:
-        message = (
-            f"Read the sheet {quoted(sheet.name)}. Set `sheet` to read another: {listed(others, SHEETS_LISTED)}."
-        )
+        message = f"Read the sheet {quoted(sheet.name)}. Set `sheet` to read another: {listed(others, SHEETS_LISTED)}."
         header = replace(header, notes=[Note(code="sheet", message=message), *header.notes])
     columns = list(zip(*rows[header.start :], strict=True)) or [()] * len(header.names)
     return Grid(header, _frame(columns, columns_needed_as_text(header.names, options, expected), options))

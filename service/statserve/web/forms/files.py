@@ -35,8 +35,9 @@ READING = Group(
 class FileForm(Form):
     @property
     def blamed(self) -> Input | None:
-        """A reader's refusal ends with its remedy, which names the option."""
-        options = {each.name: each for each in READING.inputs}
+        """A refusal ends with its remedy, which names the option."""
+        # "level" in a message is a category's level, not the option for intervals.
+        options = {each.name: each for each in self.inputs if each.name != "level"}
         words = re.findall(r"'[^']*'|\w+", self.problem.detail if self.problem else "")
         return super().blamed or next((options[word] for word in reversed(words) if word in options), None)
 

@@ -11,7 +11,6 @@ from statserve.web.forms.inputs import Checks, Choice, Costs, Definitions, Flag,
 from statserve.web.forms.methods import MethodInput, MethodList
 
 MOST_COSTED_CLASSES = 12
-COMPARED_BY_DEFAULT = [{"kind": kind} for kind in ("additive", "lasso", "ridge", "ols", "knn")]
 
 _AUTOMATIC = "Automatic"
 _SETTINGS = "A setting left blank is tuned by cross-validation. So is a list, such as 1, 5, 20."
@@ -44,7 +43,12 @@ def comparison_form(dataset: DatasetInfo, others: Sequence[DatasetInfo], spec: M
         Input("name", "Name", "To find it by, under Jobs."),
     ]
     groups = [Group(basics), *_options(dataset, others, spec["target"])]
-    return TrainingForm.showing(groups, {"methods": COMPARED_BY_DEFAULT, **spec})
+    return TrainingForm.showing(groups, {"methods": _usual_methods(dataset, spec["target"]), **spec})
+
+
+def _usual_methods(dataset: DatasetInfo, target: str) -> list[Json]:
+    is_number = any(column.name == target and column.type == "number" for column in dataset.columns)
+    return [{"kind": kind} for kind in ("additive", "lasso", "ridge", "ols" if is_number else "logistic", "knn")]
 
 
 def _options(dataset: DatasetInfo, others: Sequence[DatasetInfo], target: str) -> list[Group]:

@@ -16,6 +16,7 @@ from statserve.models.info import ModelInfo
 from statserve.models.predicting import DEFAULT_LEVEL, PredictOptions
 from statserve.operations import insights, rows
 from statserve.operations.predicting import columns_of, predict
+from statserve.reports.templating import prose
 from statserve.tables.writing import CSV
 from statserve.web.forms.files import READING, FileForm, Uploaded
 from statserve.web.forms.form import Form, Group, validated
@@ -73,7 +74,7 @@ async def score(request: Request, context: Ctx, ref: str, upload: Uploaded) -> R
             return _file_page(request, context, "models/score.html", model.info, form.refused(problem))
         response = adapter.as_table(prediction, CSV)
         filename = f"{file_stem(PurePath(upload.filename).stem)}-scored.csv"
-        messages = " ".join(note.message for note in prediction.notes)
+        messages = " ".join(prose(note.message).striptags() for note in prediction.notes)
         response.headers["content-disposition"] = f"attachment; filename*=UTF-8''{quote(filename)}"
         response.headers["statserve-messages"] = quote(shorten(messages, LONGEST_MESSAGES), safe=" ,'")
         return response

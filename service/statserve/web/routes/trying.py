@@ -1,5 +1,6 @@
 """Trying one row, and seeing why the model answers as it does."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from statserve.models.predicting import Prediction, PredictOptions
 from statserve.operations import rows
 from statserve.operations.insights import explain
 from statserve.operations.predicting import columns_of, predict
-from statserve.reports.templating import cell
+from statserve.reports.templating import cell, figure
 from statserve.tables.table import ReadOptions, Table
 from statserve.values import Label
 from statserve.web.forms.form import Form, Group, entries_of
@@ -30,6 +31,8 @@ MOST_INPUTS = 200  # the row travels in the page's address
 REASONS_SHOWN = 12
 CLASSES_SHOWN = 8
 TYPICAL_DIGITS = 6
+STEP_DIGITS = 3
+LARGEST_LOG = 709  # of a float
 
 router = APIRouter(prefix="/models/{ref}")
 
@@ -56,6 +59,19 @@ class Reasons:
     @property
     def total(self) -> float:
         return self.baseline + sum(size for _, size in self.steps)
+
+    def level_text(self, level: float) -> str:
+        """A log is turned back into the target's units."""
+        return figure(_exp(level) if self.scale == "log" else level)
+
+    def step_text(self, size: float) -> str:
+        if self.scale == "log":
+            return f"× {figure(_exp(size))}"
+        return f"{'+' if size > 0 else ''}{figure(size, STEP_DIGITS)}"
+
+
+def _exp(log: float) -> float:
+    return math.exp(min(log, LARGEST_LOG))
 
 
 @router.get("/try")

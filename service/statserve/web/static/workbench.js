@@ -68,6 +68,7 @@ function show(html, fileInput) {
   document.querySelector("main").replaceWith(main);
   main.querySelector("input[type=file]")?.replaceWith(fileInput);
   main.querySelector("[autofocus]")?.focus();
+  showLocalTimes();
 }
 
 // A method's settings follow the choice of method.
@@ -110,6 +111,10 @@ async function follow(panel) {
 
 document.querySelectorAll("[data-follows]").forEach(follow);
 
-for (const time of document.querySelectorAll("time")) {
-  time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+function showLocalTimes() {
+  for (const time of document.querySelectorAll("time")) {
+    time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  }
 }
+
+showLocalTimes();
