@@ -14,7 +14,7 @@ from statserve.api.lanes import BoundedExecutor
 from statserve.operations.jobs import runner
 from statserve.operations.service import Service
 from statserve.runtime.control import Cancelled, supervised
-from statserve.runtime.memory import LightReservation, NoMemoryNow, Reservation
+from statserve.runtime.memory import HeldUp, LightReservation, Reservation
 from statserve.runtime.threads import CORES
 from statserve.storage.disk import full_disk_refused
 
@@ -27,7 +27,7 @@ class Context:
     """The lanes:
 
     - `heavy` is for uploads, fits, and large predictions and downloads.
-    - `light` never waits for memory. Work that turns out to need much, as to load a dataset, begins again in `loading`.
+    - `light` never waits. Work that needs much memory, or an item that is slow to load, begins again in `loading`.
     - `submitting` checks jobs before they are queued, and is refused memory in place of waiting for it.
     - `drawing` is for plots and reports.
     """
@@ -88,7 +88,7 @@ async def offload(request: Request, work: Callable[[], T], lane: BoundedExecutor
     lane = lane or call_of(request).context.heavy
     try:
         return await _run(request, work, lane)
-    except NoMemoryNow:
+    except HeldUp:
         if lane.overflow is None:
             raise
     return await _run(request, work, lane.overflow)

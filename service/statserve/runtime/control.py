@@ -22,6 +22,10 @@ class Supervisor:
     def check(self) -> None:
         """Raise if the work was cancelled, is overdue, or has outgrown the memory limit."""
 
+    def keep_waiting(self) -> None:
+        """As `check`, for work that another thread is holding up. It also raises if the work may not wait."""
+        self.check()
+
     def reserve(self, size: int) -> None:
         """Wait until a step may use this many bytes, or raise if it may not."""
 
@@ -41,6 +45,10 @@ _supervisor = ContextVar("supervisor", default=Supervisor())  # noqa: B039 - it 
 
 def checkpoint() -> None:
     _supervisor.get().check()
+
+
+def keep_waiting() -> None:
+    _supervisor.get().keep_waiting()
 
 
 def reserve(size: int) -> None:

@@ -17,7 +17,11 @@ UNMETERED_BYTES = 64 * 2**20  # thread stacks, late imports and what allocators 
 CANCEL_POLL_SECONDS = 0.2
 
 
-class NoMemoryNow(TooManyRequests):
+class HeldUp(TooManyRequests):
+    """Other work is in the way, for longer than this may wait."""
+
+
+class NoMemoryNow(HeldUp):
     """The work would fit, but other work has the memory."""
 
     def __init__(self, size: int) -> None:
@@ -155,6 +159,9 @@ class LightReservation(Reservation):
     @contextmanager
     def running(self) -> Iterator[None]:
         yield  # too brief to meter
+
+    def keep_waiting(self) -> None:
+        raise HeldUp("item_busy", "What this needs is still being loaded. Try again shortly.")
 
     def _fits(self, size: int) -> bool:
         allowance = self._budget.total // LIGHT_SHARE

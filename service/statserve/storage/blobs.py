@@ -1,17 +1,21 @@
 """Where the files of datasets and models are kept. A file is written once, whole, and never changed."""
 
+import errno
 import os
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, Protocol
 
+from statserve.errors import Unavailable
 from statserve.storage.disk import full_disk_refused, require_room, sync_folder
 
 Kind = Literal["datasets", "models"]
 
 SUFFIXES: dict[Kind, str] = {"datasets": ".parquet", "models": ".zip"}
 CHUNK_BYTES = 2**20
+
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class BlobStore(Protocol):
@@ -69,7 +73,8 @@ class FileBlobs:
     def get(self, key: str) -> bytes | None:
         try:
             return (self._root / key).read_bytes()
-        except OSError:
+        except OSError as error:
+            _refuse_shortage(error)
             return None
 
     def size(self, key: str) -> int:
@@ -82,7 +87,8 @@ class FileBlobs:
         try:
             with (self._root / key).open("rb") as file:
                 return checksum_of(iter(lambda: file.read(CHUNK_BYTES), b""))
-        except OSError:
+        except OSError as error:
+            _refuse_shortage(error)
             return None
 
     def delete(self, key: str) -> None:
@@ -91,3 +97,10 @@ class FileBlobs:
     def keys(self) -> Iterator[str]:
         for kind, suffix in SUFFIXES.items():
             yield from (f"{kind}/{path.name}" for path in (self._root / kind).glob(f"*{suffix}"))
+
+
+def _refuse_shortage(error: OSError) -> None:
+    """It passes, and says nothing about the file, which must not be called damaged."""
+    if error.errno in _SHORTAGES:
+        detail = f"A stored file cannot be read just now: {error.strerror}. Try again shortly."
+        raise Unavailable("system_busy", detail) from error

@@ -6,6 +6,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from statserve.runtime.control import keep_waiting
+
+BRIEF_WAIT_SECONDS = 0.1  # for another thread's load, before asking whether this work may go on waiting
+
 
 class Entry(NamedTuple):
     item: Any
@@ -36,12 +40,16 @@ class Cache:
             return item
         with self._lock:
             loading = self._loading.setdefault(key, threading.Lock())
-        with loading:
+        while not loading.acquire(timeout=BRIEF_WAIT_SECONDS):
+            keep_waiting()
+        try:
             if (item := self.get(key)) is not None:
                 return item
             entry = loader()
             self.put(key, entry)
             return entry.item
+        finally:
+            loading.release()
 
     def put(self, key: str, entry: Entry) -> None:
         with self._lock:
