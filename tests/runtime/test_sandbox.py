@@ -46,6 +46,14 @@ def test_several_large_frames_cross_whole(sandbox):
     assert all(back.equals(sent) for back, sent in zip(sandbox.run("builtins:list", frames), frames, strict=True))
 
 
+def test_a_frame_is_reserved_before_it_is_taken_over(sandbox, monkeypatch):
+    monkeypatch.setattr("statserve.runtime.sandbox.try_reserve", lambda size: True)  # the child's own growth
+    budget = Budget(1000 * MB)
+    with supervised(Reservation(budget, "max_request_seconds")):
+        frame = sandbox.run("builtins:eval", "__import__('polars').select(x=__import__('polars').int_range(10**6))")
+    assert budget.total - budget.free >= frame.estimated_size() == 8 * MB
+
+
 @pytest.mark.parametrize(("number", "problem"), [(signal.SIGKILL, Unavailable), (signal.SIGUSR1, InvalidInput)])
 def test_only_a_crash_is_blamed_on_the_input(sandbox, number, problem):
     with pytest.raises(problem):

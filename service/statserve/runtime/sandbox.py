@@ -57,8 +57,7 @@ class Sandbox:
                     # Asking for twice as much keeps the attempts few.
                     start_over(2 * outgrown.size)
                     continue
-                if isinstance(package, Path):
-                    reserve(HANDED_OVER_COPIES * packed_size(scratch))
+                reserve(HANDED_OVER_COPIES * packed_size(scratch))
                 return unpack(package)
         finally:
             discard(scratch)
