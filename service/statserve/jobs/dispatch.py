@@ -134,7 +134,7 @@ class Dispatcher:
             while run.merged in run.unmerged:
                 run.gatherer.add(run.merged, run.unmerged.pop(run.merged))
                 run.merged += 1
-        except Exception as error:
+        except BaseException as error:  # a panic in a Rust library is no Exception
             self._end(run, error)
             return
         if run.merged == run.total:

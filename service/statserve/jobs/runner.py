@@ -186,7 +186,7 @@ class Runner:
                 return
         except Cancelled:
             pass
-        except Exception as error:
+        except BaseException as error:  # a panic in a Rust library is no Exception
             self._events.put(partial(self._fail, job_id, error))
         reservation.release()
         self.wake()
@@ -202,7 +202,7 @@ class Runner:
                 raise error
             result = orjson.dumps(run.gatherer.result(), option=orjson.OPT_SERIALIZE_NUMPY)
             require_storable(result)
-        except Exception as failure:
+        except BaseException as failure:
             self._fail(run.job_id, failure)
         else:
             self._conclude(run.job_id, partial(self._succeed, run.job_id, result))
@@ -213,7 +213,7 @@ class Runner:
         except InsufficientStorage as no_room:
             self._leases.fail(job_id, no_room)
 
-    def _fail(self, job_id: str, error: Exception) -> None:
+    def _fail(self, job_id: str, error: BaseException) -> None:
         if isinstance(error, Unavailable):  # no fault of the job's
             self._claim_after = time.monotonic() + RETRY_SECONDS
             self._conclude(job_id, partial(self._leases.release, [job_id]))
@@ -226,13 +226,17 @@ class Runner:
     def _conclude(self, job_id: str, record_ending: Callable[[], object]) -> None:
         self._endings[job_id] = record_ending
         self._drop(job_id)
-        _guarded(self._record_endings)
+        self._record_endings()
         self.wake()
 
     def _record_endings(self) -> None:
-        for job_id, record_ending in list(self._endings.items()):
-            record_ending()
-            del self._endings[job_id]
+        """Each by itself, as the catalogue may keep failing to take one of them, such as a huge result."""
+        for job_id in list(self._endings):
+            _guarded(partial(self._record_ending, job_id))
+
+    def _record_ending(self, job_id: str) -> None:
+        self._endings[job_id]()
+        del self._endings[job_id]
 
     def _drop(self, job_id: str) -> None:
         """Stop whatever runs for the job, and free what it holds."""
@@ -254,5 +258,5 @@ def _guarded(step: Callable[[], object]) -> None:
         step()
     except (InsufficientStorage, Unavailable):
         pass
-    except Exception:
+    except BaseException:
         logger.exception("the job loop failed a step")
