@@ -14,6 +14,7 @@ from typing import Annotated, NoReturn
 import typer
 import uvicorn
 from pydantic import ValidationError
+from sqlalchemy.exc import DBAPIError
 from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 
@@ -208,6 +209,8 @@ def _explained(failure: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         _fail(" ".join(f"STATSERVE_{str(each['loc'][0]).upper()}: {each['msg']}." for each in error.errors()))
+    except DBAPIError as error:  # such as a user who may not create tables
+        _fail(f"{failure}: The database refused: {error.orig}")
     except (Problem, OSError, sqlite3.DatabaseError) as error:
         _fail(" ".join([f"{failure}: {error}", *getattr(error, "__notes__", [])]))
 

@@ -218,8 +218,11 @@ def test_files_may_be_in_a_folder_and_the_wrong_folder_is_refused(backends, tmp_
         (lambda url: {"OBJECT_STORE": ""}, "needs both"),
         (lambda url: {"DATABASE_URL": url.replace(PASSWORD, f"{PASSWORD}x")}, "authentication failed"),
         (lambda url: {"DATABASE_URL": url.replace(PASSWORD, f"x@{PASSWORD}")}, "%40"),
+        (lambda url: {"DATABASE_URL": url.replace(PASSWORD, f"x@127.0.0.1:{free_port()}/{PASSWORD}")}, "%40"),
+        (lambda url: {"DATABASE_URL": f"{url}?options=-csearch_path%3Dpg_catalog"}, "permission denied"),
+        (lambda url: {"DATABASE_URL": f"{url}?ssl=true"}, "invalid connection option"),
     ],
-    ids=["generated key", "no store", "wrong password", "bare @"],
+    ids=["generated key", "no store", "wrong password", "bare @", "bare @ and /", "no rights", "unknown option"],
 )
 def test_a_server_that_cannot_join_says_why_and_shows_no_password(backends, tmp_path, change, complaint):
     url = backends.postgres.url()
@@ -229,3 +232,4 @@ def test_a_server_that_cannot_join_says_why_and_shows_no_password(backends, tmp_
     assert status == 1
     assert complaint in output
     assert PASSWORD not in output
+    assert "Traceback" not in output

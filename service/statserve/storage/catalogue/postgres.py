@@ -87,10 +87,10 @@ def _parsed(url: str) -> URL:
         parts = make_url(url)
     except (exc.ArgumentError, ValueError):
         parts = None
-    if parts is None or parts.get_backend_name() not in ("postgresql", "postgres") or "@" in (parts.host or ""):
+    if parts is None or parts.get_backend_name() not in ("postgresql", "postgres") or url.count("@") > 1:
         raise InvalidInput(
             "invalid_setting",
             "STATSERVE_DATABASE_URL must look like postgresql://user:password@host:5432/database,"
-            " with any @ in the password written as %40.",
+            " with any other @, as in the password, written as %40.",
         )
     return parts.set(drivername="postgresql+psycopg")
