@@ -180,14 +180,17 @@ def test_a_delete_removes_the_file_and_a_damaged_one_is_told_from_it(pair):
     with pytest.raises(Conflict, match="damaged"):
         second.models.get("live")
     with pytest.raises(Conflict, match="damaged"):
-        first.models.file(damaged)
+        first.models.export(damaged)
     first.audit.run()
     assert first.audit.damaged_models() == {damaged}
     first.aliases.point("live", fit_line(first, dataset))
     assert not first.audit.damaged_models()
 
 
-def test_an_alias_is_found_even_if_its_old_model_is_deleted_while_it_loads(pair, monkeypatch):
+@pytest.mark.parametrize(
+    "read", [lambda models: models.get("live").info.id, lambda models: models.export("live").id], ids=["get", "export"]
+)
+def test_an_alias_is_found_even_if_its_old_model_is_deleted_while_it_loads(pair, monkeypatch, read):
     first, second = pair
     dataset = add_line(first)
     old, new = fit_line(first, dataset, alias="live"), fit_line(first, dataset)
@@ -200,7 +203,32 @@ def test_an_alias_is_found_even_if_its_old_model_is_deleted_while_it_loads(pair,
         return get(key)
 
     monkeypatch.setattr(second.store.blobs, "get", retrain_then_get)
-    assert second.models.get("live").info.id == new
+    assert read(second.models) == new
+
+
+def test_deleting_by_an_alias_that_moves_meanwhile_deletes_no_model(pair, monkeypatch):
+    first, second = pair
+    dataset = add_line(first)
+    old, new = fit_line(first, dataset, alias="live"), fit_line(first, dataset)
+    freeing = second.store.freeing
+
+    def retrain_then_begin():
+        if first.models.find("live") == old:
+            first.aliases.point("live", new)
+        return freeing()
+
+    monkeypatch.setattr(second.store, "freeing", retrain_then_begin)
+    with pytest.raises(Conflict):
+        second.models.delete("live")
+    assert first.aliases.roll_back("live", new).model == old
+
+
+def test_the_result_of_a_job_that_has_just_been_deleted_is_not_found(service):
+    job = add_job(service)
+    service.jobs.succeed(job, b'{"rows":[]}')
+    service.jobs.delete(job)
+    with pytest.raises(NotFound):
+        service.jobs.result(job)
 
 
 def test_runners_that_race_never_claim_the_same_job(pair):

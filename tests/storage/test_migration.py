@@ -66,7 +66,7 @@ def test_records_are_recovered_from_the_files_and_a_damaged_file_keeps_its_recor
     with ExitStack() as stack:
         service = open_service(stack, root)
         for model_id in old_records.keys() - {RIDGE}:
-            assert service.models.info(model_id) == archive.load(service.models.file(model_id)).info
+            assert service.models.info(model_id) == archive.load(service.models.export(model_id).content).info
             assert service.models.info(model_id).spec.target == service.models.info(model_id).target
         assert service.store.catalogue.models.record(RIDGE) == old_records[RIDGE]
         assert service.models.info("live").id == RIDGE

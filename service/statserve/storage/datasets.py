@@ -70,6 +70,13 @@ class Datasets:
     def info(self, dataset_id: str) -> DatasetInfo:
         return self._record(dataset_id).info
 
+    def info_if_stored(self, dataset_id: str) -> DatasetInfo | None:
+        """For a model's dataset, which may be deleted at any moment."""
+        try:
+            return self.info(dataset_id)
+        except NotFound:
+            return None
+
     def table(self, dataset_id: str) -> Table:
         key = _cache_key(dataset_id)
         if not self.exists(dataset_id):
@@ -97,12 +104,13 @@ class Datasets:
         )
 
     def delete(self, dataset_id: str) -> None:
-        if not self.exists(dataset_id):
-            raise _unknown(dataset_id)
         refuse_example(dataset_id)
-        with self._store.removing("datasets", dataset_id):
+        with self._store.freeing():
+            if not self.exists(dataset_id):
+                raise _unknown(dataset_id)
             if job_id := next(iter(self._catalogue.jobs.using(dataset_id)), None):
                 raise Conflict("in_use", f"{dataset_id} is in use by the job {job_id}. Wait for it, or cancel it.")
+            self._store.remove("datasets", dataset_id)
         self._cache.drop(_cache_key(dataset_id))
 
     def _record(self, dataset_id: str) -> _Record:

@@ -93,9 +93,12 @@ class JobStore:
         return self._row(job_id).spec
 
     def result(self, job_id: str) -> bytes:
-        """As JSON."""
+        """As JSON, which is null unless the job has succeeded."""
         hold(self._rows.result_size(job_id))
-        return self._rows.result(job_id) or b"null"
+        result = self._rows.result(job_id)
+        if result is None and self._rows.status(job_id) is None:
+            raise _unknown(job_id)
+        return result or b"null"
 
     def page(self, limit: int, cursor: int | None, search: str = "") -> Listing[Job]:
         rows, following = self._rows.page(limit, cursor, search)

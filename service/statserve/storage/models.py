@@ -1,6 +1,8 @@
 """Stored models. A ref is a model's id, or an alias."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
 
 from statserve.errors import Conflict, NotFound
 from statserve.models import archive
@@ -14,9 +16,16 @@ from statserve.storage.dependents import Dependents
 from statserve.storage.store import Store
 from statserve.values import listed, quoted
 
+T = TypeVar("T")
+
 # Search structures and Python objects add to what a model's file holds.
 _BYTES_PER_STORED_BYTE = 3
 _BYTES_PER_MODEL = 50_000
+
+
+class ModelFile(NamedTuple):
+    id: str
+    content: bytes
 
 
 class Models:
@@ -55,20 +64,13 @@ class Models:
         return model_id
 
     def get(self, ref: str) -> Model:
-        """If an alias moves on and its old model is deleted before that can be read, the new one is given."""
         model_id = self.lookup(ref)
         if model_id and (model := self.held(model_id)):
             return model
-        while True:
-            model_id = self.resolve(ref)
-            try:
-                return self._load(model_id)
-            except NotFound:
-                continue
+        return self._following(ref, self._load)
 
-    def file(self, model_id: str) -> bytes:
-        hold(self._store.size("models", model_id))
-        return self._content(model_id)
+    def export(self, ref: str) -> ModelFile:
+        return self._following(ref, self._file)
 
     def info(self, ref: str) -> ModelInfo:
         if (record := self._catalogue.aliases.record(ref)) is None:
@@ -83,13 +85,25 @@ class Models:
         return Dependents(aliases=self._catalogue.aliases.pointing_at(self.resolve(ref)))
 
     def delete(self, ref: str) -> None:
-        model_id = self.resolve(ref)
-        refuse_example(model_id)
-        with self._store.removing("models", model_id):
+        with self._store.freeing():
+            model_id = self.resolve(ref)
+            refuse_example(model_id)
             if names := self._catalogue.aliases.pointing_at(model_id):
                 raise Conflict("in_use", f"The alias {listed(names)} points at {model_id}. Move or delete it first.")
+            self._store.remove("models", model_id)
             self._store.refs_changed()
         self._cache.drop(model_id)
+
+    def _following(self, ref: str, read: Callable[[str], T]) -> T:
+        """If an alias moves on and its old model is deleted before that can be read, the new one is read."""
+        while True:
+            model_id = self.resolve(ref)
+            with suppress(NotFound):
+                return read(model_id)
+
+    def _file(self, model_id: str) -> ModelFile:
+        hold(self._store.size("models", model_id))
+        return ModelFile(model_id, self._content(model_id))
 
     def _content(self, model_id: str) -> bytes:
         if (content := self._store.content("models", model_id)) is None:

@@ -92,14 +92,12 @@ class Store(ABC):
                 self.catalogue.items[kind].add(item_id, StoredFile(key, checksum.result()), record)
                 yield
 
-    @contextmanager
-    def removing(self, kind: Kind, item_id: str) -> Iterator[None]:
-        """Remove an item, unless the block objects."""
-        with self.freeing():
-            yield
-            if file := self.catalogue.items[kind].file(item_id):
-                self.catalogue.items[kind].remove(item_id)
-                self.discard(file.key)
+    def remove(self, kind: Kind, item_id: str) -> None:
+        """Within `freeing`. The file goes once the row's removal is committed."""
+        rows = self.catalogue.items[kind]
+        if file := rows.file(item_id):
+            rows.remove(item_id)
+            self.discard(file.key)
 
     def size(self, kind: Kind, item_id: str) -> int:
         """Of an item's file, in bytes, so that memory can be reserved before it is read."""

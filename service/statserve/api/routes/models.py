@@ -140,9 +140,8 @@ async def export_model(request: Request, context: Ctx, ref: Ref) -> Response:
     """The model as one file, with no code in it. It holds some of the training rows; for `knn`, all of them."""
 
     def reply() -> Response:
-        model_id = context.service.models.resolve(ref)
-        content = context.service.models.file(model_id)
-        return Response(content, media_type="application/zip", headers=attachment(model_id, "zip"))
+        file = context.service.models.export(ref)
+        return Response(file.content, media_type="application/zip", headers=attachment(file.id, "zip"))
 
     return await offload(request, reply, context.light)
 

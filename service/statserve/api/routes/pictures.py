@@ -100,8 +100,8 @@ def _job_chart(context: Context, job_id: str, name: str, axis: str | None = None
 
 
 def _model_page(context: Context, ref: str) -> str:
-    model, datasets = context.service.models.get(ref), context.service.datasets
-    dataset = datasets.info(model.info.dataset) if datasets.exists(model.info.dataset) else None
+    model = context.service.models.get(ref)
+    dataset = context.service.datasets.info_if_stored(model.info.dataset)
     plots = {name: _draw(context, model_charts.model_chart(model, name), "svg") for name in model.plots}
     return pages.model_page(model, dataset, plots)
 

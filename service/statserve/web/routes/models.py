@@ -54,7 +54,7 @@ async def model_page(request: Request, context: Ctx, ref: str) -> Response:
     def render() -> Response:
         model = service.models.get(ref)
         info = model.info
-        dataset = service.datasets.info(info.dataset) if service.datasets.exists(info.dataset) else None
+        dataset = service.datasets.info_if_stored(info.dataset)
         home = context.url(f"/v1/models/{info.id}")
         pictures = [picture(name, f"{home}/plots/{name}.svg", model_title(info)) for name in info.plots]
         return model_tab(request, context, "models/show.html", info, view=ModelView(model, dataset, pictures))
@@ -119,7 +119,7 @@ def model_tab(
         template,
         status=status,
         info=info,
-        dataset=service.datasets.info(info.dataset) if service.datasets.exists(info.dataset) else None,
+        dataset=service.datasets.info_if_stored(info.dataset),
         aliases=service.models.dependents(info.id).aliases,
         is_example=info.id in EXAMPLES,
         **values,
