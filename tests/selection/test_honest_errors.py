@@ -220,3 +220,20 @@ def test_a_row_s_spec_fits_the_task_that_was_compared(methods, task):
 def test_the_default_method_deals_many_groups_into_ten_folds(ordered):
     rows = grouped(np.random.default_rng(0), 40, fresh=False)
     assert fit(rows, {"kind": "auto"}, cv={"column": "patient", "ordered": ordered}).info.metrics.cv.folds == 10
+
+
+def test_copies_do_not_shrink_the_test_error_s_standard_error():
+    rows, test = (
+        copied(np.random.default_rng(0), 100, fresh=True).with_columns(part=np.arange(100) % 4),
+        {"where": "part == 0"},
+    )
+    once, thrice = (fit(pl.concat([rows] * times), OLS, test=test).info.metrics.test for times in (1, 3))
+    assert (thrice.n, thrice.mse_se) == (75, approx(once.mse_se))
+
+
+def test_a_row_is_left_out_only_if_the_test_condition_itself_has_no_value():
+    rows = copied(np.random.default_rng(0), 40, fresh=True).with_columns(
+        z=pl.when(pl.int_range(40) >= 10).then(pl.int_range(40))
+    )
+    by_gap, by_value = (fit(rows, OLS, test={"where": where}).info for where in ("is_missing(z)", "z >= 35"))
+    assert [(info.n_train, info.metrics.test.n) for info in (by_gap, by_value)] == [(30, 10), (25, 5)]

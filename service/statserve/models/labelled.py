@@ -41,6 +41,7 @@ class Labelled:
     classes: list[Label] | None
     weights: Floats | None
     exposure: Floats | None
+    groups: Ints | None = None
 
     @classmethod
     def of(cls, schema: InputSchema, cells: Cells, rows: Ints) -> Self:
@@ -63,7 +64,7 @@ class Labelled:
             scores.values[places] = in_block.values
             if scores.reach is not None:
                 scores.reach[places] = in_block.reach
-        return ScoredRows(scores, self.y, self.weights)
+        return ScoredRows(scores, self.y, self.weights, groups=self.groups)
 
     def novelty_notes(self) -> list[Note]:
         """On the levels and classes that training did not see."""

@@ -13,7 +13,7 @@ from statserve.models.labelled import Labelled
 from statserve.models.roles import Roles
 from statserve.models.second_table import joined, usable_test_cells, without_training_rows
 from statserve.models.specs import TrainingSpec
-from statserve.models.splitting import part_rows
+from statserve.models.splitting import WHERE, part_rows, where_cells
 from statserve.models.usable_rows import UsableRows, check_exposures, complete_rows, weighted_rows
 from statserve.numerics.arrays import FLOAT_BYTES, Floats, Ints
 from statserve.numerics.glm.families import Family
@@ -95,6 +95,8 @@ def _prepare(
     cells = with_derived({each.name: each for each in table.frame.get_columns()}, roles.derivations, roles.used, n)
     classify = targets.is_classification(spec, cells[roles.target], methods)
 
+    if spec.test and spec.test.where is not None:
+        cells[WHERE] = where_cells(spec.test.where, roles, cells)
     usable = _usable_rows(spec, roles, cells)
     test_spec = spec.test if test_table is None else None
     asks_for_split = spec.test is not None or spec.cv is not None
@@ -132,7 +134,7 @@ def _prepare(
     test_notes: list[Note] = []
     if len(parts.test):
         test_cells = {name: cells[name].gather(parts.test) for name in roles.derivations.behind(roles.used)}
-        test = Labelled.of(schema, test_cells, np.arange(len(parts.test)))
+        test = replace(Labelled.of(schema, test_cells, np.arange(len(parts.test))), groups=parts.test_groups)
     elif test_table is not None:
         fresh = usable_test_cells(spec, roles, schema, family, test_table, reserved=memory)
         fresh = without_training_rows(spec, roles, cells, parts.training, fresh)
@@ -175,7 +177,8 @@ def _is_validated(method: Method) -> bool:
 
 def _usable_rows(spec: TrainingSpec, roles: Roles, cells: Cells) -> UsableRows:
     n = len(cells[roles.target])
-    usable = complete_rows(cells, n, required=roles.required, features=roles.feature_columns, missing=spec.missing)
+    required = [*roles.required, *([WHERE] if WHERE in cells else [])]
+    usable = complete_rows(cells, n, required=required, features=roles.feature_columns, missing=spec.missing)
     if roles.weights:
         usable = weighted_rows(cells[roles.weights], usable)
     if roles.exposure:

@@ -94,7 +94,7 @@ class Roles:
     @property
     def required(self) -> list[str]:
         """The columns without which a row is left out, whatever `missing` says."""
-        return [name for name in (self.target, *self.where, self.grouping, self.exposure) if name is not None]
+        return [name for name in (self.target, self.grouping, self.exposure) if name is not None]
 
     @property
     def compared(self) -> list[str]:
@@ -103,7 +103,7 @@ class Roles:
 
     @property
     def used(self) -> list[str]:
-        return [*self.feature_columns, *self.required, *([self.weights] if self.weights else [])]
+        return [*self.feature_columns, *self.required, *self.where, *([self.weights] if self.weights else [])]
 
     def _check(self, table: Table) -> None:
         inputs = [*self.feature_columns, *([self.exposure] if self.exposure else [])]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from statserve.errors import InvalidInput
 from statserve.models.roles import Roles
@@ -17,6 +18,8 @@ from statserve.selection.specs import CrossValidation, Holdout
 from statserve.tables.table import Table
 from statserve.values import Note, counted, quoted
 
+WHERE = " test.where"  # its values among the cells; no column's name starts with a space
+
 
 class Parts(NamedTuple):
     """Rows of the table, and the training rows' groups and clusters, as `TrainingData` has them."""
@@ -26,6 +29,13 @@ class Parts(NamedTuple):
     groups: Ints | None
     clusters: Ints | None
     notes: list[Note]
+    test_groups: Ints | None = None
+
+
+def where_cells(source: str, roles: Roles, cells: Cells) -> pl.Series:
+    """A row for which the condition has no value is neither a training row nor a test row."""
+    operands = {name: operand(cells[name]) for name in roles.where}
+    return pl.Series(WHERE, evaluated(source, operands, len(cells[roles.target])), nan_to_null=True)
 
 
 def part_rows(
@@ -58,14 +68,14 @@ def part_rows(
 
     target = cells[roles.target]
     if test.where is not None:
-        held = evaluated(test.where, {name: operand(cells[name]) for name in roles.where}, len(target))[usable] != 0
+        held = cells[WHERE].to_numpy()[usable] != 0
         held = held if originals is None else held[originals]
     else:
         classes = ranks(target.gather(usable)).astype(float) if classify else None
         held = hold_out(Units.of(len(usable), groups), test.fraction or 0, test.seed, classes, latest=ordered)
     if held.all() or not held.any():
         raise _empty_part(test, held, grouped=groups is not None)
-    return Parts(usable[~held], usable[held], _kept(groups, held), _kept(clusters, held), notes)
+    return Parts(usable[~held], usable[held], _kept(groups, held), _kept(clusters, held), notes, _kept(groups, ~held))
 
 
 def _copies_note(originals: Ints) -> Note:

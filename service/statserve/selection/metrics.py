@@ -138,9 +138,15 @@ def _of_classes(rows: ScoredRows, scorer: Scorer, classes: list[Label]) -> Class
 
 
 def _standard_error(losses: Floats, rows: ScoredRows) -> float | None:
-    if rows.folds is None:
-        return standard_error(losses, rows.weights)
-    return cv_standard_error(losses, rows.weights, rows.folds)
+    if rows.folds is not None:
+        return cv_standard_error(losses, rows.weights, rows.folds)
+    of_rows = standard_error(losses, rows.weights)
+    if rows.groups is None or of_rows is None:
+        return of_rows
+    groups = np.unique(rows.groups, return_inverse=True)[1]
+    weights = np.ones(len(losses)) if rows.weights is None else rows.weights
+    totals = np.bincount(groups, weights)
+    return max(of_rows, standard_error(np.bincount(groups, weights * losses) / totals, totals) or 0)
 
 
 def ascending(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:

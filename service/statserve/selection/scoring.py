@@ -23,6 +23,7 @@ class ScoredRows:
     y: Floats
     weights: Floats | None = None
     folds: Ints | None = None
+    groups: Ints | None = None  # of test rows that are not independent
 
 
 @dataclass(frozen=True)
