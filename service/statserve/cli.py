@@ -18,7 +18,7 @@ from sqlalchemy.exc import DBAPIError
 from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 
-from statserve import logs
+from statserve import __version__, logs
 from statserve.directories import claim_root, lock_directory, provide_caches, temporary_directory
 from statserve.errors import Problem
 from statserve.keys import KEYS_FILE, keys_file, write_private
@@ -42,6 +42,22 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(*, is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"statserve {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    *,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Options that come before any command."""
 
 
 @app.command()

@@ -15,6 +15,7 @@ from statserve.runtime.cgroups import available_memory
 from statserve.settings import Settings
 from tests.jobs.test_queue import LONG, POPULATION, SHORT, running
 from tests.servers import accepted, eventually, refusal, server
+from tests.storage.services import command
 
 ROOT = Path(__file__).parents[2]
 LIMIT = 200_000_000
@@ -107,6 +108,10 @@ def test_lists_are_searched_and_a_job_s_spec_can_be_posted_again(api):
     assert [each["id"] for each in accepted(api.get("/v1/models?search=zymurgy"))["items"]] == [model]
     assert [each["name"] for each in accepted(api.get("/v1/aliases?search=zymurgy"))["items"]] == ["brewing"]
     assert accepted(api.get("/v1/datasets?search=zymurgy"))["items"] == []
+
+
+def test_the_command_names_the_version_that_the_server_reports(api):
+    assert command("--version") == (0, f"statserve {api.get('/health').json()['version']}\n")
 
 
 def test_the_port_that_kubernetes_injects_is_ignored(monkeypatch):
