@@ -14,6 +14,7 @@ from statserve.numerics.arrays import Floats
 from statserve.preprocessing.schema import UNSEEN
 from statserve.runtime.control import checkpoint
 from statserve.selection.decisions import class_index
+from statserve.values import Label
 
 DEPENDENCE_EFFORT = 10**9  # of arithmetic, which takes up to a second
 DEPENDENCE_KNOTS = 17
@@ -147,6 +148,12 @@ def output_of(model: Model, label: str) -> int:
         detail = "Of two classes, figures are about the positive one; the other's are the same with the sign changed."
         raise InvalidInput("wrong_task", detail)
     return 0
+
+
+def class_of(model: Model, output: int) -> Label | None:
+    """The class that an output is about. Of two classes there is one output, about the positive one."""
+    classes = model.schema.classes
+    return None if classes is None else classes[output if len(classes) > 2 else -1]
 
 
 def _knots(column: Floats, *, is_category: bool) -> Floats:

@@ -35,13 +35,7 @@ def drift(model: Model, columns: InputColumns, label: str | None = None) -> Drif
     profile = profile_of(model)
     classes = model.schema.classes or []
     now = _predictions(model, columns)
-    if label is not None:
-        output = output_of(model, label)
-        k = output if len(classes) > 2 else -1
-    elif len(classes) > 2:
-        k = int(np.nan_to_num(np.abs(now.mean - profile.mean_scores)).argmax())
-    else:
-        k = -1
+    k = _followed_score(model, label, now.mean - profile.mean_scores)
     rows = column_changes(profile.inputs, columns, {name: shift[k] for name, shift in now.shifts.items()})
     message = f"With only {counted(columns.n, 'row')}, only a gross change can be told from chance."
     return Drift(
@@ -54,6 +48,14 @@ def drift(model: Model, columns: InputColumns, label: str | None = None) -> Drif
         rows=rows,
         notes=[Note(code="few_rows", message=message)] if columns.n < FEW_ROWS else [],
     )
+
+
+def _followed_score(model: Model, label: str | None, moves: Floats) -> int:
+    """Its place among the scores: the last is a number's prediction, or the positive one of two classes."""
+    asked = None if label is None else output_of(model, label)
+    if len(moves) <= 2:
+        return -1
+    return int(np.nan_to_num(np.abs(moves)).argmax()) if asked is None else asked
 
 
 def is_quick(model: Model, columns: InputColumns) -> bool:

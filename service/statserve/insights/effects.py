@@ -11,6 +11,7 @@ from statserve.insights.attribution import (
     ExactAttribution,
     PartialDependence,
     attribution_of,
+    class_of,
     output_of,
     training_quantiles,
 )
@@ -46,7 +47,7 @@ def effects(model: Model, label: str | None = None, limit: int | None = None) ->
     return Effects(
         model=model.info.id,
         scale=attribution.scale,
-        label=curves.label(output) if is_one_output else None,
+        label=class_of(model, output) if is_one_output else None,
         baseline=attribution.baseline[output] if is_one_output else None,
         rows=[curves.effect(group, int(outputs[group])) for group in ranked],
     )
@@ -60,10 +61,6 @@ class _Curves:
         self._quantiles = training_quantiles(model)
         self._grids = {j: self._grid(j) for group in wanted for j in attribution.groups[group]}
 
-    def label(self, output: int) -> Label | None:
-        classes = self._model.schema.classes
-        return None if classes is None else classes[output if len(classes) > 2 else -1]
-
     def effect(self, group: int, output: int) -> Effect:
         checkpoint()
         indices = self._attribution.groups[group]
@@ -76,7 +73,7 @@ class _Curves:
         return Effect(
             column=self._attribution.names[group],
             importance=self._attribution.importance[group, output],
-            label=self.label(output),
+            label=class_of(self._model, output),
             features=[feature.name for feature in features],
             types=[feature.type for feature in features],
             **shape,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.insights.attribution import attribution_of, output_of
+from statserve.insights.attribution import attribution_of, class_of, output_of
 from statserve.insights.results import Scale
 from statserve.models.model import Model
 from statserve.numerics.arrays import Floats, Ints
@@ -48,7 +48,7 @@ def explain_values(
         by_name = contributions[np.arange(len(values)), :, outputs].T
     else:
         output = 0 if label is None else output_of(model, label)
-        explained = classes[output if len(classes) > 2 else -1] if classes else None
+        explained = class_of(model, output)
         baseline = float(attribution.baseline[output])
         by_name = contributions[:, :, output].T
     if exposures is not None:
