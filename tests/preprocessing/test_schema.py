@@ -103,7 +103,7 @@ def test_gaps_are_accepted_where_training_had_them_and_elsewhere_on_request():
     schema = learned(["size", "hour", "town"])
     assert findings(schema, size=[2, None], hour=[8, 8], town=[None, "a"]) == {"imputed": {"size": [2]}}
     rows = {"size": [2, 2], "hour": [8, None], "town": ["z", "a"]}
-    with pytest.raises(InvalidInput, match=r"'hour', row 2.*unseen=average"):
+    with pytest.raises(InvalidInput, match=r"'hour', row 2.*`unseen` to `average`"):
         findings(schema, **rows)
     assert findings(schema, average=True, **rows) == {"imputed": {"hour": [2]}, "unseen_levels": {"town": [1]}}
     with pytest.raises(InvalidInput, match="fit the model again"):

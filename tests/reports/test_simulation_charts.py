@@ -80,6 +80,16 @@ def test_a_lone_input_may_be_called_x():
     assert plain == numbered
 
 
+def test_single_fits_differ_in_one_thing_only():
+    population = CURVE | {"noise_sd": [0.1, 0.4, 1]}
+    methods = [{"kind": "knn", "k": [1, 5, 40]}, {"kind": "ols"}]
+    chart, _ = drawn({"population": population, "methods": methods, "pointwise": True}, "fits")
+    assert [panel.title for panel in chart.panels] == [
+        *(f"nearest neighbours, k = {k}, noise sd = 0.4" for k in (1, 5, 40)),
+        *(f"least squares, noise sd = {sd}" for sd in (0.1, 0.4, 1)),
+    ]
+
+
 def test_a_penalty_of_zero_keeps_the_log_axis():
     chart, _ = drawn({"methods": [{"kind": "ridge", "lambda": [0, 0.1, 1, 10, 100]}]})
     (axes,) = figure_of(chart).axes

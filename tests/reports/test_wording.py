@@ -55,10 +55,16 @@ def test_figures(value, text):
 
 
 @pytest.mark.parametrize(
-    ("value", "error", "text"), [(18265.3, 17000.0, "18,000"), (0.0009306, 0.0012, "0.0009"), (-2e-6, 0.002, "0")]
+    ("value", "error", "text"),
+    [
+        (18265.3, 17000.0, "18,000"),
+        (0.0009306, 0.0012, "0.0009"),
+        (-2e-6, 0.002, "0.0000"),
+        (3.14159e-9, 2e-10, "3.14e-09"),
+    ],
 )
 def test_an_estimate_has_no_digits_beyond_its_errors(value, error, text):
-    assert figure(Estimate(value, error).rounded) == text
+    assert Estimate(value, error).text(value) == text
 
 
 @pytest.mark.parametrize(

@@ -167,3 +167,18 @@ def test_stored_models_that_are_compared_are_shown_by_name(api):
     api.result(job)
     assert re.findall(r">(By \w+)<", api.get(f"/jobs/{job}").text) == ["By ols", "By ridge"]
     assert "Comparing models" in api.get("/jobs").text
+
+
+def test_on_a_log_scale_the_reasons_are_factors_in_the_targets_units(api):
+    x = np.arange(-10, 11) / 10
+    dataset = api.upload({"x": x.tolist(), "y": (100 * 2**x).tolist()})
+    model = api.fit(dataset, {"kind": "ols"}, transform="log")["id"]
+    page = api.get(f"/models/{model}/try", params={"x": 1}).text
+    assert re.findall(r'<td class="number">(.*?)</td>', page) == ["100", "× 2", "200"]
+
+
+@pytest.mark.parametrize(("target", "unpenalised"), [("size", "ols"), ("kind", "logistic")])
+def test_a_comparison_starts_with_the_classical_method_for_its_target(api, target, unpenalised):
+    dataset = api.upload({"size": [1.5, 2, 3, 4], "kind": ["a", "b", "a", "b"]})
+    page = api.get("/compare", params={"dataset": dataset, "target": target}).text
+    assert {"ols", "logistic"} & set(re.findall(r'value="(\w+)" selected', page)) == {unpenalised}

@@ -134,14 +134,14 @@ class Screen:
             raise InvalidInput(
                 "unseen_level",
                 f"Column {quoted(feature.source)}, row {columns.rows_before + rows[0] + 1:,}, has {quoted(cell)}, which"
-                f" training did not see. Use {choices}, or pass unseen=average, which a fit can also store.",
+                f" training did not see. Use {choices}, or set `unseen` to `average`, here or in the fit.",
             )
 
     def _gap_refusal(self, name: str, row: int) -> InvalidInput:
         if self._schema.averages_gaps:
-            remedy = "pass unseen=average, which a fit can also store, to take the training average"
+            remedy = "set `unseen` to `average`, here or in the fit"
         else:
-            remedy = "fit the model again with missing set to impute"
+            remedy = "fit the model again with `missing` set to `impute`"
         return InvalidInput(
             "missing_value", f"Column {quoted(name)}, row {row + 1:,}, has no value. Fill it in, or {remedy}."
         )
@@ -149,7 +149,7 @@ class Screen:
 
 # No message gives a training value: the predict key may not read those.
 _MESSAGES: dict[Code, str] = {
-    "imputed": "Missing values were filled in from the training rows, in {}.",
+    "imputed": "Missing values took the effect of a gap, or else were filled in from the training rows, in {}.",
     "outside_training_range": "Values lie well outside the training range, so do not trust their predictions: {}.",
     "broken_redundancy": (
         "In training, other columns determined these, so the fit could not tell their effects apart."

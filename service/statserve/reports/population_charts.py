@@ -6,7 +6,7 @@ from statserve.reports import charts
 from statserve.reports.charts import Boundary, Chart, Field, Line, Mark, Panel, Points
 from statserve.reports.grids import Grid
 from statserve.reports.simulation_charts import MOST_PANELS
-from statserve.reports.sweeps import error_of, family_of, grouped, row_label, varied
+from statserve.reports.sweeps import error_of, family_of, grouped, row_label, scenario_of, varied
 from statserve.simulation.populations import SyntheticPopulation
 from statserve.simulation.results import SimulationResult, SimulationRow
 from statserve.simulation.samplers import generator
@@ -25,13 +25,20 @@ def fits_chart(result: SimulationResult, spec: SimulationSpec) -> Chart:
     rows = [row for row in result.rows if row.dimension == 1]
     scenario_names = varied(rows)
     panels = []
-    for family in grouped(rows, family_of).values():
+    for family in map(_along_one_sweep, grouped(rows, family_of).values()):
         last = len(family) - 1
         best = min(range(len(family)), key=lambda i: error_of(family[i]))
         middle = best if 0 < best < last else len(family) // 2
         for i in sorted({0, middle, last}):
             panels.append(_fits(family[i], spec, result.classes, row_label(family[i], scenario_names)))
     return Chart("Fits to different training sets", panels[:MOST_PANELS])
+
+
+def _along_one_sweep(family: list[SimulationRow]) -> list[SimulationRow]:
+    """If both a setting and the scenario vary, the middle scenario, so that the panels differ in one thing only."""
+    scenarios = list(grouped(family, scenario_of).values())
+    middle = scenarios[len(scenarios) // 2]
+    return middle if len(middle) > 1 else family
 
 
 def boundary_chart(result: SimulationResult, spec: SimulationSpec) -> Chart:

@@ -26,7 +26,7 @@ from statserve.reports.sweeps import (
     value_of,
     varied,
 )
-from statserve.simulation.results import SimulationResult, SimulationRow
+from statserve.simulation.results import NEGATIVE_BIAS, SimulationResult, SimulationRow
 
 Rows = list[SimulationRow]
 
@@ -96,13 +96,13 @@ def error_chart(result: SimulationResult, asked_axis: str | None) -> Chart:
             footnotes.append(f"The bars show the best {MOST_BARS} of {len(contenders):,} settings.")
         panels = [*panels[: MOST_PANELS - 1], _bars(contenders, scenario_names)]
     title = f"Test error and its parts, ± {STANDARD_ERRORS} standard errors"
-    return Chart(title, panels, footnote=" ".join(footnotes + _footnotes(rows, panels)))
+    return Chart(title, panels, footnote=" ".join(footnotes + _footnotes(result, panels)))
 
 
-def _footnotes(rows: Rows, panels: list[Panel]) -> list[str]:
+def _footnotes(result: SimulationResult, panels: list[Panel]) -> list[str]:
+    rows = result.rows
     footnotes = []
-    least_error = min(map(error_of, rows))
-    if any((row.bias2 or 0) < -least_error / 100 for row in rows):
+    if any(note.code == NEGATIVE_BIAS for note in result.notes):
         footnotes.append("An estimate of bias² below 0 is within its error of 0, and is drawn at 0.")
     if any(map(_runs_off_the_scale, panels)):
         worst = max(row.test_error or 0 for row in rows)

@@ -17,6 +17,7 @@ from statserve.values import counted, listed
 ROWS_SHOWN = 300
 DIGITS = 4
 ERROR_DIGITS = 2
+MOST_DECIMALS = 6
 YEARS_END = 10_000
 LISTED_NAMES = 4
 FINE_SHARE = 0.0995  # within this of none or all, a percentage has decimals
@@ -41,10 +42,11 @@ class Estimate(NamedTuple):
     value: float
     error: float
 
-    @property
-    def rounded(self) -> float:
-        """With no digits beyond those that its error is given to."""
-        return round(self.value, ERROR_DIGITS - 1 - math.floor(math.log10(self.error)))
+    def text(self, number: float) -> str:
+        """Of the value or the error. Both end at the error's last digit."""
+        decimals = ERROR_DIGITS - 1 - math.floor(math.log10(self.error))
+        rounded = round(number, decimals) + 0.0  # the sum turns −0 into 0
+        return f"{rounded:,.{decimals}f}" if 0 < decimals <= MOST_DECIMALS else figure(rounded)
 
 
 @dataclass(frozen=True)
@@ -151,5 +153,5 @@ def environment(*packages: str) -> Environment:
     wording = (glossary.heading, glossary.method_name, glossary.plot_entry)
     templates.filters |= {function.__name__: function for function in filters + wording}
     templates.tests["estimate"] = lambda value: isinstance(value, Estimate)
-    templates.globals |= {"ROWS_SHOWN": ROWS_SHOWN, "ERROR_DIGITS": ERROR_DIGITS, "FIGURES": glossary.FIGURES}
+    templates.globals |= {"ROWS_SHOWN": ROWS_SHOWN, "FIGURES": glossary.FIGURES}
     return templates

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from statserve.errors import Problem
+from statserve.insights.challenging import CLEAR_LEAD
 from statserve.insights.thresholds import thresholds
 from statserve.models.info import ModelInfo
 from statserve.models.model import Model
@@ -159,6 +160,15 @@ class JobView:
     @property
     def is_unfinished(self) -> bool:
         return self.job.status in UNFINISHED
+
+    @property
+    def has_close_second(self) -> bool:
+        """Whether a comparison's winner may lead by chance."""
+        runners_up = self.result["rows"][1:2] if self.result else []
+        return any(
+            row["difference"] is not None and row["difference"] <= CLEAR_LEAD * (row["se"]["difference"] or 0)
+            for row in runners_up
+        )
 
     @property
     def rows(self) -> list[Row]:

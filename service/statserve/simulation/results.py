@@ -16,6 +16,8 @@ from pydantic import (
 from statserve.numerics.arrays import Floats
 from statserve.values import Label, Note, T, Value
 
+NEGATIVE_BIAS = "negative_bias_estimate"  # a note's code
+
 # Kept as an array, because a result may hold millions of these numbers.
 Array = Annotated[
     Floats,

@@ -11,7 +11,7 @@ from statserve.runtime.control import checkpoint
 from statserve.simulation.decomposition import Decomposition, Terms, decompose
 from statserve.simulation.plan import FITS_SHOWN, JACKKNIFE_GROUPS, Plan, Stage
 from statserve.simulation.replicates import Sweep, fit_replicate
-from statserve.simulation.results import Pointwise, SimulationResult, SimulationRow
+from statserve.simulation.results import NEGATIVE_BIAS, Pointwise, SimulationResult, SimulationRow
 from statserve.simulation.samplers import Sampler
 from statserve.simulation.sums import RunningSums, added
 from statserve.values import Note, counted, defined
@@ -153,7 +153,7 @@ def _negative_bias_notes(rows: list[SimulationRow]) -> list[Note]:
         f"Bias² is estimated below 0 in {counted(len(negative), 'row')}, down to {lowest.bias2:.3g}. A square is never"
         " negative, so read it as within its Monte Carlo error of 0. More replicates shrink that error."
     )
-    return [Note(code="negative_bias_estimate", message=message)]
+    return [Note(code=NEGATIVE_BIAS, message=message)]
 
 
 def _separation_note(kind: str, count: int) -> Note:
