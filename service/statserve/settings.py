@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from statserve.errors import InvalidInput, Problem
 
 DEFAULT_PORT = 8000
+_LARGEST_AMOUNT_SHOWN = 10**24
 
 # As "/stats", however its slashes were written.
 RootPath = Annotated[
@@ -52,7 +53,7 @@ class Limits(BaseModel):
 
 
 def beyond(limit: str, allowed: int, asked: int, what: str, remedy: str, refusal: type[Problem]) -> Problem:
-    amount = f"{asked:,}" if asked < 10**24 else "Over 10²⁴"
+    amount = f"{asked:,}" if asked < _LARGEST_AMOUNT_SHOWN else "Over 10²⁴"
     return refusal("limit_exceeded", f"{amount} {what}; the limit is {allowed:,} (STATSERVE_{limit.upper()}). {remedy}")
 
 
@@ -91,7 +92,7 @@ def limits() -> Limits:
     return _limits
 
 
-def enforce(given: Limits) -> None:
+def enforce(new_limits: Limits) -> None:
     """Put limits in force: the server's at start-up, and a job's in the process that runs its batch."""
     global _limits
-    _limits = Limits.model_construct(**{name: getattr(given, name) for name in Limits.model_fields})
+    _limits = Limits.model_construct(**{name: getattr(new_limits, name) for name in Limits.model_fields})

@@ -9,6 +9,8 @@ from pydantic_core import CoreSchema
 
 T = TypeVar("T")
 
+LONGEST_QUOTE = 80
+
 Label = bool | int | float | str
 Seed = Annotated[int, Field(ge=0, lt=2**63, description="The same seed gives the same result.")]
 
@@ -68,7 +70,9 @@ def as_list(value: T | list[T]) -> list[T]:
 def quoted(value: object) -> str:
     """A user's name or value, short enough for a message."""
     text = str(value)
-    return repr(text if len(text) <= 80 else text[:77] + "...")
+    if len(text) > LONGEST_QUOTE:
+        text = text[: LONGEST_QUOTE - len("...")] + "..."
+    return repr(text)
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:

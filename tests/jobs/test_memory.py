@@ -10,7 +10,7 @@ from statserve.jobs.local import LocalPool
 from statserve.jobs.runner import Runner
 from statserve.jobs.starting import Lane
 from statserve.models.specs import FitSpec
-from statserve.operations.jobs import runner, submit_fit
+from statserve.operations.jobs import new_runner, submit_fit
 from statserve.runtime.control import supervised
 from statserve.runtime.memory import Budget, Reservation
 from tests.jobs.ballast import MB, Ballast
@@ -82,7 +82,7 @@ def test_with_no_memory_free_a_job_is_queued_unchecked_and_finds_its_own_fault(t
         with supervised(Reservation(service.budget, "max_request_seconds", wait_seconds=0)):
             sound, faulty = (submit_fit(service, FitSpec(**request, target=target)).id for target in ("y", "absent"))
         other_work.release()
-        running = runner(service)
+        running = new_runner(service)
         running.start()
         stack.callback(running.stop)
         eventually(lambda: service.jobs.counts() == {"succeeded": 1, "failed": 1})

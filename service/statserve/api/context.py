@@ -11,7 +11,7 @@ from statserve.api.http.access import Access
 from statserve.api.http.call import PIECE_BYTES, call_of
 from statserve.api.http.problems import ErrorShape
 from statserve.api.lanes import BoundedExecutor
-from statserve.operations.jobs import runner
+from statserve.operations.jobs import new_runner
 from statserve.operations.service import Service
 from statserve.runtime.control import Cancelled, supervised
 from statserve.runtime.memory import HeldUp, LightReservation, Reservation
@@ -35,7 +35,7 @@ class Context:
     def __init__(self, service: Service, error_page: ErrorShape | None = None) -> None:
         settings = service.settings
         self.service = service
-        self.runner = runner(service)
+        self.runner = new_runner(service)
         self.access = Access(settings)
         self.error_page = error_page
         self.stopping = False
@@ -114,9 +114,12 @@ async def _run(request: Request, work: Callable[[], T], lane: BoundedExecutor) -
         reservation.cancelled = True
         task.cancel()
 
+    def release_once_finished() -> None:
+        """A large reply keeps its share until it has been sent. The work may also outlast a call that is cut off."""
+        task.add_done_callback(lambda _: reservation.release())
+
     task = lane.start(run)
-    # A large reply keeps its share until it has been sent. The work may also outlast a call that is cut off.
-    call_of(request).when_done.append(lambda: task.add_done_callback(lambda _: reservation.release()))
+    call_of(request).when_done.append(release_once_finished)
     hang_up = asyncio.create_task(until_hung_up(request))
     hang_up.add_done_callback(stop)
     try:

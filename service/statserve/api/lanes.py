@@ -61,15 +61,15 @@ class BoundedExecutor:
         gave_up = False
         timer: asyncio.TimerHandle
 
-        def look() -> None:
+        def give_up_if_stalled() -> None:
             nonlocal timer, gave_up
             left = self._moved_at + patience - time.monotonic()
             if left > 0:
-                timer = loop.call_later(left, look)
+                timer = loop.call_later(left, give_up_if_stalled)
             else:
                 gave_up = task.cancel()  # which fails once it is running
 
-        timer = loop.call_later(patience, look)
+        timer = loop.call_later(patience, give_up_if_stalled)
         self.load += 1
         try:
             return await asyncio.wrap_future(task)

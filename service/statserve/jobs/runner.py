@@ -34,6 +34,10 @@ logger = logging.getLogger(__name__)
 class Runner:
     """A job fails after `patience` seconds of a pool that cannot run it."""
 
+    # Only the runner that is elected has these.
+    _pool: Pool
+    _dispatcher: Dispatcher
+
     def __init__(
         self,
         jobs: JobStore,
@@ -59,8 +63,8 @@ class Runner:
         self._elected = False
         self._reservations: dict[str, Reservation] = {}  # of the jobs that have begun
         self._endings: dict[str, Callable[[], object]] = {}  # those that the catalogue could not take yet
-        self._reported: dict[str, int] = {}
-        self._followed_marker: int | None = None
+        self._reported: dict[str, int] = {}  # the batches done, as the catalogue was last told
+        self._followed_marker: int | None = None  # the catalogue's `change_marker`; None makes the next poll look again
         self._ticked_at = 0.0
         self._reported_at = 0.0
         self._pool_available_at = 0.0
@@ -116,7 +120,7 @@ class Runner:
             self._pool_available_at = now
         for run in list(self._dispatcher.runs):
             if reason or not run.in_flight:
-                run.reservation.started += elapsed  # waiting does not count as running
+                run.reservation.discount(elapsed)
             try:
                 run.reservation.check()
                 if now - max(self._pool_available_at, run.admitted_at) > self._patience:

@@ -44,15 +44,15 @@ def prepare_run(
     reservation.reserve(work.memory)
     pickled = pickle.dumps(Payload(work, limits(), on_one_core), protocol=pickle.HIGHEST_PROTOCOL)
     per_process = work.memory + len(pickled)
-    useful = max(min(pool.local_processes, work.total), 1)
-    affordable = max(int(SPREAD_SHARE * budget.total // per_process), 1)
-    holders = min(useful, affordable)
+    useful_processes = max(min(pool.local_processes, work.total), 1)
+    affordable_processes = max(int(SPREAD_SHARE * budget.total // per_process), 1)
+    n_processes = min(useful_processes, affordable_processes)
     key = new_id(job_id)  # an earlier attempt at the job may still be winding down
-    payload = pool.share(key, pickled, holders)
+    payload = pool.share(key, pickled, n_processes)
     del pickled
     try:
-        reservation.reserve(min(holders * per_process, budget.total))
-        max_in_flight = holders if holders < useful else None
+        reservation.reserve(min(n_processes * per_process, budget.total))
+        max_in_flight = n_processes if n_processes < useful_processes else None
         return Run(job_id, key, reservation, payload, work.total, work.gatherer(), max_in_flight)
     except BaseException:
         pool.withdraw(key)

@@ -48,18 +48,18 @@ def submit_fit(service: Service, spec: FitSpec) -> Job:
     return _submit(service, "fit", spec, datasets_of(spec), lambda: _check_fit(service, spec))
 
 
-def _submit(service: Service, kind: JobKind, spec: Spec, datasets: list[str], vet: Callable[[], Work | None]) -> Job:
+def _submit(service: Service, kind: JobKind, spec: Spec, datasets: list[str], check: Callable[[], Work | None]) -> Job:
     """A fault in the specification is refused now, unless finding it needs memory that other work has.
 
     Submitting never waits for memory, so such a job is queued unchecked, and finds any fault when it starts.
     """
     service.jobs.check_room()
     try:
-        work = vet()
+        work = check()
     except NoMemoryNow:
         work = None
     if work and work.memory > service.budget.total:
-        reserve(work.memory)  # refuses
+        reserve(work.memory)  # it could never fit, so this raises the 413
     document = spec.model_dump_json(exclude_unset=True).encode()
     return service.jobs.add(kind, document, work.total if work else 1, datasets)
 
@@ -71,9 +71,8 @@ def _check_fit(service: Service, spec: FitSpec) -> None:
 
 def _simulation(service: Service, spec: SimulationSpec) -> Work:
     population = spec.population
-    return Simulation(
-        plan(spec, service.datasets.table(population.dataset) if isinstance(population, Resampled) else None)
-    )
+    table = service.datasets.table(population.dataset) if isinstance(population, Resampled) else None
+    return Simulation(plan(spec, table))
 
 
 def _comparison(service: Service, spec: ComparisonSpec | ModelComparisonSpec) -> Work:
@@ -84,7 +83,8 @@ def _comparison(service: Service, spec: ComparisonSpec | ModelComparisonSpec) ->
     return Comparison.of(table, spec, test_table)
 
 
-def runner(service: Service) -> Runner:
+def new_runner(service: Service) -> Runner:
+    """Simulations and comparisons go to the pool in batches. A fit runs whole, on a thread of this process."""
     settings = service.settings
 
     def open_pool() -> Pool:

@@ -13,12 +13,15 @@ from statserve.storage.aliases import check_name
 from statserve.storage.store import new_id
 from statserve.tables.table import Table
 
+_MODEL_ID = re.compile(r"m_[0-9a-f]{16}")
 _BYTES_PER_IMPORTED_BYTE = 5  # the file, its arrays, and the file that is stored
 
 
 def datasets_of(spec: TrainingSpec) -> list[str]:
     """The training dataset, then the test dataset if there is one."""
-    return [spec.dataset] + ([spec.test.dataset] if spec.test and spec.test.dataset is not None else [])
+    if spec.test and spec.test.dataset is not None:
+        return [spec.dataset, spec.test.dataset]
+    return [spec.dataset]
 
 
 def tables_of(service: Service, spec: TrainingSpec) -> tuple[Table, Table | None]:
@@ -40,8 +43,9 @@ def import_model(service: Service, content: bytes, alias: str | None, *, keep_id
         check_name(alias)
     reserve(_BYTES_PER_IMPORTED_BYTE * len(content))
     model = archive.load(content)
-    kept = keep_id and re.fullmatch(r"m_[0-9a-f]{16}", model.info.id) and not service.models.find(model.info.id)
-    return _commit(service, model.identified(model.info.id if kept else new_id("m")), alias, None)
+    model_id = model.info.id
+    can_keep_id = keep_id and _MODEL_ID.fullmatch(model_id) and not service.models.find(model_id)
+    return _commit(service, model.identified(model_id if can_keep_id else new_id("m")), alias, job_id=None)
 
 
 def _commit(service: Service, model: Model, alias: str | None, job_id: str | None, *, force: bool = False) -> ModelInfo:

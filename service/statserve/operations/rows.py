@@ -68,6 +68,12 @@ def _for_child(options: ReadOptions) -> ReadOptions:
 
 def _estimated_cells(text: bytes) -> int:
     """From both ends and the middle, as a file's first lines may be unlike the rest."""
-    starts = (0, len(text) // 2, len(text) - SAMPLED_BYTES) if len(text) > 3 * SAMPLED_BYTES else None
-    sample = b"".join(text[start : start + SAMPLED_BYTES] for start in starts) if starts else text
-    return sum(map(sample.count, _SEPARATORS)) * len(text) // max(len(sample), 1)
+    starts = (0, len(text) // 2, len(text) - SAMPLED_BYTES)
+    if len(text) <= len(starts) * SAMPLED_BYTES:
+        return _count_separators(text)
+    excerpt = b"".join(text[start : start + SAMPLED_BYTES] for start in starts)
+    return _count_separators(excerpt) * len(text) // len(excerpt)
+
+
+def _count_separators(text: bytes) -> int:
+    return sum(map(text.count, _SEPARATORS))

@@ -31,22 +31,25 @@ def seed_examples(service: Service) -> None:
                     spec = {"dataset": example, "target": "y", "method": method, "test": {"fraction": 0.2}}
                     fit(service, FitSpec.model_validate(spec), model_id=example)
         if service.settings.load:
-            _load(service, service.settings.load)
+            _load_models(service, service.settings.load)
 
 
-def _load(service: Service, folder: Path) -> None:
+def _load_models(service: Service, folder: Path) -> None:
     """Models keep their ids, so that every replica names the same one in its replies."""
     paths = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
     if not paths:
         raise InvalidInput("no_models", f"{folder} has no model files. Export some into it.")
-    loaded: dict[bytes, str] = {}
-    for path in (path for path in paths if not service.models.find(path.stem)):
+    id_by_digest: dict[bytes, str] = {}  # two copies of one file are two aliases of one model
+    for path in paths:
+        if service.models.find(path.stem):  # another worker has loaded it
+            continue
         content = path.read_bytes()
+        digest = sha256(content).digest()
         try:
-            if (digest := sha256(content).digest()) in loaded:
-                service.aliases.point(path.stem, loaded[digest], force=False)
+            if digest in id_by_digest:
+                service.aliases.point(path.stem, id_by_digest[digest])
             else:
-                loaded[digest] = import_model(service, content, path.stem, keep_id=True).id
+                id_by_digest[digest] = import_model(service, content, path.stem, keep_id=True).id
         except Problem as problem:
             raise InvalidInput(problem.code, f"{path}: {problem.detail}") from None
 
@@ -55,7 +58,7 @@ def _example(name: str) -> pl.DataFrame:
     rng = np.random.default_rng(0)
     n = _EXAMPLE_ROWS
     if name == "example-classes":
-        second = np.arange(n) % 2
+        second = np.arange(n) % 2  # which of two half-moons
         angle = rng.uniform(0, np.pi, n)
         x1 = np.where(second, 1 - np.cos(angle), np.cos(angle)) + rng.normal(0, 0.3, n)
         x2 = np.where(second, 0.5 - np.sin(angle), np.sin(angle)) + rng.normal(0, 0.3, n)

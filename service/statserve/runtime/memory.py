@@ -30,11 +30,13 @@ class NoMemoryNow(HeldUp):
 
 
 class Budget:
+    """In bytes. `free` is below zero while the budget is overdrawn."""
+
     def __init__(self, total: int) -> None:
         self.total = total
         self.free = total
-        self.held_by_waiters = 0
-        self.granted_ever = 0
+        self.held_by_waiters = 0  # by work that is waiting for more
+        self.granted_ever = 0  # only grows, and so tells how busy the worker has been
         self.changed = threading.Condition()
 
 
@@ -48,7 +50,7 @@ class Reservation(Supervisor):
         self._budget = budget
         self._limit = limit
         self._wait_seconds = wait_seconds
-        self._lasting = 0
+        self._lasting = 0  # the part of what is granted that is held until the work ends
         self._granted = 0
         self._meter = Meter()
         self.started = time.monotonic()
@@ -57,6 +59,10 @@ class Reservation(Supervisor):
     def restart(self) -> None:
         """The work has waited for its turn, and begins now."""
         self.started = time.monotonic()
+
+    def discount(self, seconds: float) -> None:
+        """The work spent this long waiting, which does not count as running."""
+        self.started += seconds
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -141,7 +147,7 @@ class Reservation(Supervisor):
                 budget.changed.wait(min(left, CANCEL_POLL_SECONDS))
         finally:
             budget.held_by_waiters -= held
-            self.started += time.monotonic() - began
+            self.discount(time.monotonic() - began)
 
     def _grant(self, size: int) -> None:
         more = max(size - self._granted, 0)

@@ -17,7 +17,7 @@ def processes(count: int, preload: str, *, niceness: int) -> ProcessPoolExecutor
     # loky would take a large table for a leak, and replace the process.
     env = ONE_BLAS_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
     executor = ProcessPoolExecutor(count, initializer=begin_child, initargs=(os.getpid(), preload, niceness), env=env)
-    executor.submit(int)
+    executor.submit(int)  # any call will do, as loky starts its processes at the first
     return executor
 
 

@@ -32,7 +32,9 @@ class AliasAudit:
     def damaged_models(self) -> frozenset[str]:
         """Of those that an alias points at now. It never waits."""
         suspects = self._damaged | self._store.reported_damage
-        return suspects and suspects.intersection(self._store.refs.targets().values())
+        if not suspects:
+            return frozenset()
+        return suspects.intersection(self._store.refs.targets().values())
 
     def _check(self, model_id: str, targets: dict[str, str]) -> None:
         damaged = self._store.is_damaged("models", model_id)

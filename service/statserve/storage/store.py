@@ -1,7 +1,6 @@
 """A catalogue and a blob store, kept in step: an item has both its row and its file, or does not exist."""
 
 import secrets
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from typing import ClassVar
 
 from statserve.errors import Conflict
 from statserve.storage import disk
-from statserve.storage.blobs import BlobStore, Kind
+from statserve.storage.blobs import BlobStore, Kind, checksum_of
 from statserve.storage.catalogue import Catalogue
 from statserve.storage.catalogue.items import StoredFile
 from statserve.storage.catalogue.refs import LocalRefs
@@ -84,7 +83,7 @@ class Store(ABC):
     def adding(self, kind: Kind, item_id: str, record: bytes, content: bytes) -> Iterator[None]:
         """Make the file durable, and then commit the row, together with whatever the block changes."""
         with ThreadPoolExecutor(1) as aside:
-            checksum = aside.submit(zlib.crc32, content)
+            checksum = aside.submit(checksum_of, [content])
             with self.writing(kind, item_id, content) as key, self.catalogue.transaction():
                 if self.catalogue.items[kind].file(item_id):
                     raise Conflict("already_exists", f"{item_id} has just been stored by another server.")
@@ -110,9 +109,9 @@ class Store(ABC):
         if (file := rows.file(item_id)) is None:
             return None
         content = self.blobs.get(file.key)
-        if content is not None and zlib.crc32(content) == file.checksum:
+        if content is not None and checksum_of([content]) == file.checksum:
             return content
-        if rows.file(item_id) is None:
+        if rows.file(item_id) is None:  # it was deleted while it was being read
             return None
         self.reported_damage.add(item_id)
         raise Conflict(
@@ -122,4 +121,6 @@ class Store(ABC):
     def is_damaged(self, kind: Kind, item_id: str) -> bool:
         rows = self.catalogue.items[kind]
         file = rows.file(item_id)
-        return file is not None and self.blobs.checksum(file.key) != file.checksum and rows.file(item_id) == file
+        if file is None or self.blobs.checksum(file.key) == file.checksum:
+            return False
+        return rows.file(item_id) == file  # or else it was deleted while it was being read

@@ -111,9 +111,8 @@ def _missing_items(source: Catalogue, destination: Catalogue) -> list[_Item]:
 
 def _refuse_clashing_aliases(source: Catalogue, destination: Catalogue) -> None:
     present = destination.aliases.targets()
-    if clashes := [
-        name for name, model_id in source.aliases.targets().items() if present.get(name, model_id) != model_id
-    ]:
+    incoming = source.aliases.targets()
+    if clashes := [name for name in incoming if name in present and present[name] != incoming[name]]:
         detail = f"The alias {listed(clashes)} points at another model in the destination. Delete or move one first."
         raise Conflict("alias_clash", detail)
 

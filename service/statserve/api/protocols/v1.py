@@ -26,7 +26,7 @@ from statserve.api.protocols.v1_schemas import (
     ProbabilityQuery,
     RegressionEvaluation,
 )
-from statserve.api.routes.models import UNAVAILABLE, Ref
+from statserve.api.routes.models import ITEM_PROBLEMS, Ref
 from statserve.models.model import Model
 from statserve.models.predicting import DEFAULT_LEVEL, Prediction, PredictOptions
 from statserve.operations import evaluating, rows
@@ -41,7 +41,7 @@ from statserve.tables.types.casting import numbers_if_exact
 from statserve.tables.writing import CSV, write
 from statserve.values import Note
 
-router = APIRouter(prefix="/v1/models/{ref}", tags=["Predictions"], responses=UNAVAILABLE)
+router = APIRouter(prefix="/v1/models/{ref}", tags=["Predictions"], responses=ITEM_PROBLEMS)
 
 ClassifierRef = Annotated[
     str, Path(description="A model's id, or an alias.", openapi_examples=examples.ids("example-classes"))

@@ -1,13 +1,13 @@
 """/v1/aliases"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, Header, Path, Response
 from pydantic import Field
 
 from statserve.api import examples
 from statserve.api.context import Ctx
-from statserve.api.http.problems import problems
+from statserve.api.http.problems import Responses, problems
 from statserve.api.http.replies import Cursor, Limit, Page, Search
 from statserve.errors import Conflict, InsufficientStorage, NotFound, PreconditionFailed
 from statserve.storage.aliases import Alias, Precondition
@@ -18,7 +18,7 @@ router = APIRouter(prefix="/v1/aliases", tags=["Aliases"])
 Name = Annotated[str, Path(openapi_examples=examples.ids(examples.ALIAS))]
 
 _ETAG = {"description": "The id of the alias's model, in quotes.", "schema": {"type": "string"}}
-_TAGGED: dict[int | str, dict[str, Any]] = {200: {"headers": {"ETag": _ETAG}}}
+_TAGGED: Responses = {200: {"headers": {"ETag": _ETAG}}}
 _MOVE_REPLIES = _TAGGED | problems(NotFound, Conflict, PreconditionFailed, InsufficientStorage)
 
 

@@ -91,8 +91,8 @@ async def sample_dataset(
 @router.get("")
 def list_datasets(context: Ctx, limit: Limit = 100, cursor: Cursor = None, search: Search = "") -> Page[DatasetInfo]:
     """Two examples always exist."""
-    items, after = context.service.datasets.page(limit, cursor, search)
-    return Page(items=items, next=after)
+    items, following = context.service.datasets.page(limit, cursor, search)
+    return Page(items=items, next=following)
 
 
 @router.get("/{id}", responses=problems(NotFound))

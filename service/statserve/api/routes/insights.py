@@ -16,7 +16,7 @@ from statserve.api.http.replies import AS_TABLE, PIECE_VALUES, in_pieces, json_r
 from statserve.api.protocols.serving import check_reply_values, may_see_levels, reserve_reply, serve
 from statserve.api.protocols.v1 import ClassifierRef, NativeAdapter
 from statserve.api.protocols.v1_schemas import ProbabilityQuery
-from statserve.api.routes.models import UNAVAILABLE, Ref
+from statserve.api.routes.models import ITEM_PROBLEMS, Ref
 from statserve.insights.drift import drift, is_quick
 from statserve.insights.effects import effects
 from statserve.insights.explaining import Explanation
@@ -30,7 +30,7 @@ from statserve.preprocessing.inputs import InputColumns
 from statserve.tables.table import ReadOptions
 from statserve.values import Note, Value
 
-router = APIRouter(prefix="/v1/models/{ref}", tags=["Production"], responses=UNAVAILABLE)
+router = APIRouter(prefix="/v1/models/{ref}", tags=["Production"], responses=ITEM_PROBLEMS)
 
 _ROWS = documented(json_rows(examples.ROWS | examples.STORED_ROWS, stored=True) | FILE)
 

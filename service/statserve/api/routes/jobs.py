@@ -34,8 +34,8 @@ PAUSE_SHARE = 50
 @router.get("", response_model=Page[LinkedJob])
 def list_jobs(context: Ctx, limit: Limit = 100, cursor: Cursor = None, search: Search = "") -> Response:
     """Every job, without its result."""
-    jobs, after = context.service.jobs.page(limit, cursor, search)
-    return json_reply({"items": [orjson.Fragment(job_json(context, job)) for job in jobs], "next": after})
+    jobs, following = context.service.jobs.page(limit, cursor, search)
+    return json_reply({"items": [orjson.Fragment(job_json(context, job)) for job in jobs], "next": following})
 
 
 @router.get("/{id}", response_model=LinkedJob, responses=problems(NotFound))

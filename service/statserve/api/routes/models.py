@@ -27,7 +27,7 @@ from statserve.values import Value
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
 Ref = Annotated[str, Path(description="A model's id, or an alias.", openapi_examples=examples.ids(*EXAMPLES))]
-UNAVAILABLE = problems(NotFound, Conflict)
+ITEM_PROBLEMS = problems(NotFound, Conflict)  # the item is unknown, damaged or not ready
 
 RECORD_COPIES = 3  # as it was stored, as pieces of the reply, and as the whole
 NUMBER_BYTES = 28  # as JSON, with its punctuation
@@ -98,11 +98,11 @@ async def list_models(
     """Your models. The two example models, named after their datasets, are not listed."""
 
     def reply() -> Response:
-        records, after = context.service.models.page(limit, cursor, search)
+        records, following = context.service.models.page(limit, cursor, search)
         reserve(RECORD_COPIES * sum(map(len, records)))
         # Each is written as soon as it is parsed, since Python's objects are many times its size.
         items = [orjson.Fragment(dumps(linked_model(context, record))) for record in records]
-        return json_reply({"items": items, "next": after})
+        return json_reply({"items": items, "next": following})
 
     return await offload(request, reply, context.light)
 
@@ -113,13 +113,13 @@ def get_model(context: Ctx, ref: Ref) -> Response:
     return model_reply(context, context.service.models.info(ref))
 
 
-@router.get("/{ref}/summary", responses=UNAVAILABLE)
+@router.get("/{ref}/summary", responses=ITEM_PROBLEMS)
 async def get_summary(request: Request, context: Ctx, ref: Ref) -> Summary:
     """Coefficients with their standard errors, and how well the model fits."""
     return await offload(request, lambda: context.service.models.get(ref).summary, context.light)
 
 
-@router.get("/{ref}/path", response_model=ModelPath, responses=UNAVAILABLE)
+@router.get("/{ref}/path", response_model=ModelPath, responses=ITEM_PROBLEMS)
 async def get_path(request: Request, context: Ctx, ref: Ref) -> Response:
     """For each complexity that was tried, simplest first, the coefficients and the cross-validated error."""
 
@@ -134,7 +134,8 @@ async def get_path(request: Request, context: Ctx, ref: Ref) -> Response:
 @router.get(
     "/{ref}/export",
     response_class=Response,
-    responses=UNAVAILABLE | {200: {"content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}}}},
+    responses=ITEM_PROBLEMS
+    | {200: {"content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}}}},
 )
 async def export_model(request: Request, context: Ctx, ref: Ref) -> Response:
     """The model as one file, with no code in it. It holds some of the training rows; for `knn`, all of them."""
@@ -146,7 +147,7 @@ async def export_model(request: Request, context: Ctx, ref: Ref) -> Response:
     return await offload(request, reply, context.light)
 
 
-@router.delete("/{ref}", status_code=204, responses=UNAVAILABLE)
+@router.delete("/{ref}", status_code=204, responses=ITEM_PROBLEMS)
 def delete_model(context: Ctx, ref: str) -> None:
     """Refused while an alias points at the model."""
     context.service.models.delete(ref)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import orjson
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -10,12 +10,13 @@ from fastapi.responses import HTMLResponse
 
 from statserve.api import examples
 from statserve.api.context import Context, Ctx, offload
-from statserve.api.routes.models import UNAVAILABLE, Ref
+from statserve.api.http.problems import Responses
+from statserve.api.routes.models import ITEM_PROBLEMS, Ref
 from statserve.operations.results import result_of
 from statserve.reports import job_charts, model_charts, pages
 from statserve.reports.charts import Chart
 
-router = APIRouter(prefix="/v1", tags=["Pictures"], responses=UNAVAILABLE)
+router = APIRouter(prefix="/v1", tags=["Pictures"], responses=ITEM_PROBLEMS)
 
 Format = Literal["svg", "png"]
 Axis = Annotated[
@@ -24,7 +25,7 @@ Axis = Annotated[
 ]
 
 _MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
-_IMAGES: dict[int | str, Any] = {200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}}
+_IMAGES: Responses = {200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}}
 _INERT = {
     "x-content-type-options": "nosniff",
     "content-security-policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'",

@@ -131,7 +131,9 @@ class JobRows:
         """Every column that another catalogue needs. An unfinished job will start again there."""
         row = dict(self._database.rows(select(jobs).where(jobs.c.id == job_id))[0]._mapping)
         del row["seq"], row["owner"], row["lease_expires"]
-        return row | {"status": "queued", "done": 0} if row["status"] in UNFINISHED else row
+        if row["status"] in UNFINISHED:
+            row |= {"status": "queued", "done": 0}
+        return row
 
     def restore(self, columns: dict[str, Any], result: bytes | None) -> None:
         with self._database.transaction():
