@@ -65,7 +65,7 @@ def peer(name, **inputs):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def compare(work, ours, peers, tolerance=1e-6, rate=False):
+def compare(work, ours, peers, tolerance=1e-6, *, rate=False):
     """Print a row. `peers` maps each label to its measurement, whose answer must be within `tolerance` of ours."""
     figure, answer = ours
     cells = []
@@ -78,15 +78,16 @@ def compare(work, ours, peers, tolerance=1e-6, rate=False):
             continue
         np.testing.assert_allclose(answer, measured[1], rtol=tolerance, atol=1e-9, err_msg=f"{work}: {label} disagrees")
         ratio = figure / measured[0] if rate else measured[0] / figure
-        cells.append(f"{label} {shown(measured[0], rate)}: **{ratio:.{2 if ratio < 2 else 1 if ratio < 20 else 0}f}×**")
-    report(work, shown(figure, rate), "; ".join(cells))
+        decimals = 2 if ratio < 2 else 1 if ratio < 20 else 0
+        cells.append(f"{label} {shown(measured[0], rate=rate)}: **{ratio:.{decimals}f}×**")
+    report(work, shown(figure, rate=rate), "; ".join(cells))
 
 
 def report(work, ours, rest=""):
     print(f"| {work} | {ours} | {rest} |", flush=True)
 
 
-def shown(figure, rate=False):
+def shown(figure, *, rate=False):
     if rate:
         return f"{figure:,.0f}/s"
     return f"{1000 * figure:.3g} ms" if figure < 0.1 else f"{figure:.3g} s"

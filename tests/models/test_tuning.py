@@ -12,7 +12,7 @@ from statserve.tables.table import Table
 from tests.direct import answer, codes, fit, frame, run, scores
 
 
-def awkward(n=48, gaps=False, rare=False):
+def awkward(n=48, *, gaps=False, rare=False):
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=n) + 1e4, rng.exponential(size=n)
     colour = np.array(["red", "green", "blue"])[np.arange(n) // 4 % 3]

@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from statserve.methods.additive_path import AdditivePath
-from statserve.methods.base import FLOAT_BYTES, FitSummary, Hyperparameter, Many, Method
+from statserve.methods.base import FitSummary, Hyperparameter, Many, Method
 from statserve.numerics.additive.backfitting import Backfitting
 from statserve.numerics.additive.fit import MOST_INTERACTIONS, add_interactions, fit_main_effects
 from statserve.numerics.additive.rows import BinnedRows
-from statserve.numerics.arrays import Floats
+from statserve.numerics.arrays import FLOAT_BYTES, Floats
 from statserve.numerics.glm.families import Link
 from statserve.preprocessing.design import Design, DesignShape
 from statserve.preprocessing.encoding import Encoding

@@ -13,11 +13,11 @@ from pydantic import Field
 from statserve.methods.additive import RawColumns, binned_rows, settled_path
 from statserve.methods.additive_path import AdditivePath
 from statserve.methods.automatic_lasso import LASSO, RawLasso, rows_of
-from statserve.methods.base import FLOAT_BYTES, FitSummary
+from statserve.methods.base import FitSummary
 from statserve.numerics.additive.backfitting import Backfitting
 from statserve.numerics.additive.fit import add_interactions, fit_main_effects
 from statserve.numerics.additive.rows import BinnedRows
-from statserve.numerics.arrays import Floats, Ints
+from statserve.numerics.arrays import FLOAT_BYTES, Floats, Ints
 from statserve.numerics.glm.families import Tweedie
 from statserve.preprocessing.design import Design, DesignShape
 from statserve.values import Note, counted

@@ -11,7 +11,7 @@ from statserve.methods.inference import Inference, coefficient_table
 from statserve.methods.intervals import PredictionVariance
 from statserve.methods.paths import Path, Scores
 from statserve.methods.summary import Summary
-from statserve.numerics.arrays import Floats
+from statserve.numerics.arrays import FLOAT_BYTES, Floats
 from statserve.numerics.glm.families import Family, Link
 from statserve.preprocessing.design import Design, DesignShape
 from statserve.preprocessing.encoding import Encoding
@@ -22,7 +22,6 @@ Many = Annotated[list[T], Field(min_length=1, max_length=10_000)]
 Count = Annotated[int, Field(ge=1, le=2**53)]
 NO_GRID = np.zeros(1)  # of a method that has no hyperparameter
 
-FLOAT_BYTES = 8
 GRAM_COPIES = 6
 ROW_COPIES = 4
 SECONDS_A_FIT = 3e-4

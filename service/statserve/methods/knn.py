@@ -5,9 +5,9 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from statserve.methods.base import FLOAT_BYTES, SECONDS_A_FIT, Count, Hyperparameter, Many, Method
+from statserve.methods.base import SECONDS_A_FIT, Count, Hyperparameter, Many, Method
 from statserve.methods.paths import NeighborPath, Scores
-from statserve.numerics.arrays import Floats
+from statserve.numerics.arrays import FLOAT_BYTES, Floats
 from statserve.numerics.linear.data import LEAST_SD
 from statserve.numerics.linear.moments import Moments, moments
 from statserve.preprocessing.design import Design, DesignShape

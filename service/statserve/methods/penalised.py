@@ -7,13 +7,13 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from statserve.methods.base import FLOAT_BYTES, FitSummary, Hyperparameter, Many, Polynomial
+from statserve.methods.base import FitSummary, Hyperparameter, Many, Polynomial
 from statserve.methods.glm import newton_memory
 from statserve.methods.losses import Loss
 from statserve.methods.paths import LinearPath
 from statserve.methods.penalties import PenalisedLoss
 from statserve.methods.unpenalised import Identified, constant_notes
-from statserve.numerics.arrays import Floats
+from statserve.numerics.arrays import FLOAT_BYTES, Floats
 from statserve.numerics.glm.families import Link
 from statserve.preprocessing.design import Design, DesignShape
 from statserve.preprocessing.encoding import Encoding

@@ -6,10 +6,10 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from statserve.methods.base import FLOAT_BYTES, Hyperparameter, Many, Method
+from statserve.methods.base import Hyperparameter, Many, Method
 from statserve.methods.losses import squares_path
 from statserve.methods.paths import LinearPath
-from statserve.numerics.arrays import Floats
+from statserve.numerics.arrays import FLOAT_BYTES, Floats
 from statserve.numerics.linear import subsets
 from statserve.preprocessing.design import Design, DesignShape
 from statserve.settings import limits
