@@ -1,3 +1,3 @@
 """A REST service for statistical learning."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"

@@ -230,8 +230,14 @@ def test_text_sent_for_a_number_is_read_as_in_a_file(api, plane):
 
 def test_a_derived_column_that_nothing_uses_is_noted(api):
     derived = {"square": "x1^2", "cube": "square * x1", "idle": "x2^2"}
-    (note,) = api.fit("example-regression", OLS, features=["cube"], derived=derived)["notes"]
+    notes = api.fit("example-regression", OLS, features=["cube"], derived=derived)["notes"]
+    (note,) = (note for note in notes if note["code"] == "left_out")
     assert "not listed: 'idle'." in note["message"]
+
+
+def test_a_method_given_by_name_alone_is_shown_its_form(api):
+    refusal = api.post("/v1/models", json={"dataset": "example-regression", "target": "y", "method": "lasso"})
+    assert refusal.json()["detail"] == 'method should be an object, as in {"kind": "lasso"}.'
 
 
 def test_intervals_say_when_errors_grow_with_the_prediction(api):

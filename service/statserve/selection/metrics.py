@@ -145,7 +145,7 @@ def _standard_error(losses: Floats, rows: ScoredRows) -> float | None:
         return of_rows
     groups = np.unique(rows.groups, return_inverse=True)[1]
     weights = np.ones(len(losses)) if rows.weights is None else rows.weights
-    totals = np.bincount(groups, weights)
+    totals = np.bincount(groups, weights).astype(float)
     return max(of_rows, standard_error(np.bincount(groups, weights * losses) / totals, totals) or 0)
 
 

@@ -55,6 +55,8 @@ def _sentence(error: ErrorDetails, field: str) -> str:
             return f"{field} is not a known {noun}; /docs lists them."
         case "missing":
             return f"{field} is required."
+        case "model_attributes_type" if field and str(error["input"]) in _UNION_TAGS:
+            return f'{field} should be an object, as in {{"kind": "{error["input"]}"}}.'
     message = error["msg"].removeprefix("Value error, ")[:LONGEST_MESSAGE]
     value = error.get("input")
     is_short_integer = isinstance(value, int) and value.bit_length() < LONGEST_INTEGER_BITS
