@@ -41,7 +41,7 @@ def values(schema, **columns):
     return schema.values(schema.columns(as_table(columns)))
 
 
-def findings(schema, average=False, **rows):
+def findings(schema, *, average=False, **rows):
     columns = schema.columns(as_table(rows))
     found = Screen(schema).findings(columns, schema.values(columns), average=average, show_levels=True)
     return {each.code: {name: rows.first for name, rows in each.features.items()} for each in found}
