@@ -8,7 +8,7 @@ run: .venv/.run
 
 test: .venv/.dev
 	$(BIN)/python -m statserve.operations.compiling  # compile once, not in every test process
-	$(BIN)/pytest -n 2 --dist loadfile -ra $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -ra $(ARGS)  # or the long, lone tests come last
 
 check: .venv/.dev
 	$(BIN)/ruff check .

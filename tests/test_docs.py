@@ -16,6 +16,7 @@ from statserve.selection.scoring import Scorer
 from statserve.selection.tuning import folds_for, select
 from statserve.settings import Settings
 from statserve.simulation.samplers import formula_of
+from tests.servers import server
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,6 +25,13 @@ STRICT = """set -eo pipefail
 curl() { command curl --fail-with-body --noproxy '*' "$@" | tee -a replies; echo >> replies; }
 trap '! grep -qE "\\"status\\":\\"(failed|cancelled)" replies || exit 1' EXIT
 """
+
+
+@pytest.fixture(scope="module")
+def api():
+    """Apart from the other tests' server, as the manual's aliases have everyday names."""
+    with server() as running:
+        yield running
 
 
 def examples(page, language):

@@ -60,7 +60,7 @@ def test_upload_fit_predict_simulate_and_report(tmp_path):
 
         page.set_extra_http_headers({"authorization": "Bearer key"})
         page.goto(api.url + model["links"]["report"])
-        expect(page.locator("h1")).to_have_text("Predicting <b>sales</b> with ols")
+        expect(page.locator("h1")).to_have_text("Predicting <b>sales</b> with least squares")
         page.goto(api.url + job["links"]["report"])
         expect(page.get_by_role("heading", name="Results")).to_be_visible(timeout=120_000)
         page.wait_for_load_state()

@@ -245,4 +245,5 @@ def test_intervals_say_when_errors_grow_with_the_prediction(api):
     even, fanning = (api.fit(api.upload({"x": x.tolist(), "y": (3 * x + noise * sd).tolist()}), OLS) for sd in (1, x))
     assert "notes" not in api.predict(even["id"], [{"x": 1}], interval="prediction")
     (note,) = api.predict(fanning["id"], [{"x": 1}], interval="prediction")["notes"]
-    assert "interval_method=conformal" in note["message"]
+    assert note["code"] == "uneven_errors"
+    assert "Conformal intervals do." in note["message"]

@@ -106,7 +106,7 @@ def test_any_file_is_refused_or_works(file, data):
         predict_values(model, values, PredictOptions(interval=None if model.schema.classes else "prediction"))
     charts = [model_charts.model_chart(model, name) for name in model.plots]
     assert all(chart.panels for chart in charts)
-    assert "m_1" in pages.model_page(model, None, [(chart, b"<svg/>") for chart in charts])
+    assert "m_1" in pages.model_page(model, None, dict.fromkeys(model.plots, b"<svg/>"))
 
 
 def test_a_whole_number_too_large_for_json_writers_is_read_as_a_float():

@@ -82,7 +82,7 @@ def test_deleting_a_job_gives_its_disk_space_back(watched):
 
 def test_if_match_lets_only_one_of_two_who_saw_the_same_alias_move_it(api):
     first, second, third = (accepted(api.post("/v1/models", json=FIT))["id"] for _ in range(3))
-    url = "/v1/aliases/guarded"
+    url = "/v1/aliases/contested"
 
     def put(model, header, value):
         return api.put(url, json={"model": model}, headers={header: value})

@@ -183,6 +183,13 @@ def test_the_other_workers_of_a_server_see_its_writes_at_once(two):
                 service.models.get(model)
 
 
+def test_an_alias_that_has_answered_once_needs_the_database_no_more(two):
+    first, second = two
+    model = fit_line(first, add_line(first), alias="live")
+    second.models.get("live")
+    assert second.models.lookup("live") == model
+
+
 def registry_of(service):
     return {"database_url": service.settings.database_url, "object_store": service.settings.object_store}
 

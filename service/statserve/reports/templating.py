@@ -44,7 +44,7 @@ class Estimate(NamedTuple):
 
     def text(self, number: float) -> str:
         """Of the value or the error. Both end at the error's last digit."""
-        decimals = ERROR_DIGITS - 1 - math.floor(math.log10(self.error))
+        decimals = ERROR_DIGITS - 1 - math.floor(math.log10(abs(self.error)))
         rounded = round(number, decimals) + 0.0  # the sum turns −0 into 0
         return f"{rounded:,.{decimals}f}" if 0 < decimals <= MOST_DECIMALS else figure(rounded)
 

@@ -85,6 +85,7 @@ class SharedStore(Store):
         self.catalogue.after_commit(self._refresh_or_leave_to_polling)
 
     def model_loaded(self, model_id: str) -> None:
+        self._refresh_or_leave_to_polling()  # a new alias that led here must still lead here in an outage
         if self.refs.resolve(model_id):
             return
         # Under the lock, a delete is either seen here or seen by a refresh that already knows the id.
