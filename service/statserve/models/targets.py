@@ -87,7 +87,7 @@ def target_notes(schema: InputSchema, y: Floats, family: Family) -> list[Note]:
     name = quoted(schema.target)
     if family.n_classes == 1:
         return [Note(code="one_class", message=f"{name} has one class, so that is always predicted.")]
-    if family.is_gaussian and (y.min(), y.max()) == (0, 1) and np.isin(y, (0, 1)).all():
+    if family.is_gaussian and y.min() == 0 and y.max() == 1 and np.isin(y, (0, 1)).all():
         message = (
             f"{name} is 0 or 1 in all {counted(len(y), 'row')}, and was fitted as a number."
             " For classes and their probabilities, set `task` to `classification`."

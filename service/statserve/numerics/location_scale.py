@@ -89,7 +89,8 @@ class _BinnedColumns:
             for bins, total in zip(self._bins, totals, strict=True)
         ]
         standardized = deviations if weights is None else deviations * np.sqrt(weights)
-        variance = max(standardized @ standardized, (np.bincount(self._units, standardized) ** 2).sum()) / len(values)
+        of_units = np.bincount(self._units, standardized)
+        variance = max(float(standardized @ standardized), float(of_units @ of_units)) / len(values)
         statistics = np.array(between) / (variance or 1)
         statistics[list(taken)] = 0
         p_values = self._looks * special.chdtrc(self._df, statistics)

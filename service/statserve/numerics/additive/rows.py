@@ -49,7 +49,7 @@ class BinnedRows:
         totals = bins.shares * self.weights.sum()
         if classes is None:
             sums = np.bincount(bins.of_row, self.weights * scores, minlength=size)[np.newaxis]
-            variances = np.average(scores**2, weights=self.weights)
+            variances = np.array([np.average(scores**2, weights=self.weights)])
         else:
             sums = np.bincount(classes * size + bins.of_row, self.weights, minlength=n_classes * size).reshape(-1, size)
             shares = sums.sum(axis=1) / totals.sum()

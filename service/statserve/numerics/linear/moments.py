@@ -77,8 +77,8 @@ def pooled(parts: Sequence[Moments]) -> Moments:
     cross = between.T @ between if first.cross.ndim == 2 else (between**2).sum(axis=0)
     for part in parts:
         cross += part.cross
-    low = np.min([part.low for part in parts], axis=0)
-    high = np.max([part.high for part in parts], axis=0)
+    low = np.stack([part.low for part in parts]).min(axis=0)
+    high = np.stack([part.high for part in parts]).max(axis=0)
     return Moments(float(weights.sum()), first.origin, offset, low, high, cross)
 
 

@@ -49,10 +49,10 @@ class Indicators(Step):
             j = category.feature
             feature = data.features[j]
             levels = feature.levels or []
-            totals = data.level_counts[j]
+            totals = data.level_counts[j].astype(float)
             present = np.flatnonzero(totals)
             if data.weights is not None:
-                totals = np.bincount(data.values[:, j].astype(np.int64), data.weights, len(levels))
+                totals = np.bincount(data.values[:, j].astype(np.int64), data.weights, len(levels)).astype(float)
             indicated = present[int(category.has_baseline(len(present))) :]
             place = np.full(len(levels), UNSEEN)
             place[present] = BASELINE
