@@ -7,7 +7,8 @@ run: .venv/.run
 	$(BIN)/statserve serve $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -m statserve.operations.compiling  # compile once, not in every test process
+	$(BIN)/python -m compileall -q service  # compile once, not in every test process
+	$(BIN)/python -m statserve.operations.compiling
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -ra $(ARGS)  # or the long, lone tests come last
 
 check: .venv/.dev

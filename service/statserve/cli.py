@@ -22,6 +22,7 @@ from statserve import __version__, logs
 from statserve.directories import claim_root, lock_directory, provide_caches, temporary_directory
 from statserve.errors import Problem
 from statserve.keys import KEYS_FILE, keys_file, write_private
+from statserve.runtime.garbage import starting_up
 from statserve.runtime.processes import exit_with_parent
 from statserve.settings import Limits, Settings, enforce
 from statserve.storage.embedded import EmbeddedStore
@@ -165,7 +166,8 @@ def worker() -> ASGIApp:
     settings = Settings()
     if settings.workers > 1:
         exit_with_parent(os.getppid())
-    from statserve.server import create_app  # only workers need the numerics, which take a while to load
+    with starting_up():
+        from statserve.server import create_app  # only workers need the numerics, which take a while to load
 
     try:
         return create_app(settings)

@@ -57,7 +57,7 @@ def test_a_path_s_errors_are_those_of_exact_fits_to_six_digits(family, kind, mon
     quick = fit(sales(2000), {"kind": kind}, **spec)
     monkeypatch.setattr("statserve.numerics.glm.newton.LOOSEST", 0.01)
     monkeypatch.setattr("statserve.numerics.glm.newton.TRUSTED_EXCESS", 0.0)
-    monkeypatch.setattr("statserve.numerics.linear.lasso.PATH_TOLERANCE", 1e-12)
+    monkeypatch.setattr("statserve.numerics.linear.quadratic_path.PATH_TOLERANCE", 1e-12)
     exact = fit(sales(2000), {"kind": kind}, **spec)
     assert quick.paths[0].errors == approx(exact.paths[0].errors, rel=1e-6)
     assert quick.paths[0].chosen == exact.paths[0].chosen

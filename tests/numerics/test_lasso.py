@@ -26,7 +26,7 @@ def test_every_solution_is_optimal_even_with_duplicates_and_more_columns_than_ro
 
 
 @given(generators, st.sampled_from([1e-60, 1, 1e60]))
-def test_wide_solutions_are_optimal_where_float32_could_not_tell_columns_apart_or_hold_them(rng, unit):
+def test_wide_solutions_are_optimal_where_rough_products_cannot_tell_columns_apart_at_any_scale(rng, unit):
     X = rng.normal(size=(30, 200))
     X = unit * np.hstack([X, X * (1 + 1e-8 * rng.normal(size=X.shape))])
     scaled = Standardized(Data(DesignMatrix.of(X), unit * rng.normal(size=(30, 1))), unit_sd=False)

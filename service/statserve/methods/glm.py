@@ -123,7 +123,7 @@ class _Fit:
     @lazy
     def means(self) -> Floats:
         """Outputs × n."""
-        return self.loss.unpenalised.likelihood.fitted(self.loss.unpenalised.maximum.point)
+        return self.loss.unpenalised.likelihood.fitted(self.loss.unpenalised.maximum.point.means)
 
     @lazy
     def pearson_dispersion(self) -> float:
@@ -145,7 +145,8 @@ class _Fit:
         target = self.target
         if target.family.has_classes:
             return 2 * float(fit.maximum.point.loss[0])
-        return float(target.weights @ target.family.deviance(target.y, fit.likelihood.fitted(fit.maximum.point)[0]))
+        means = fit.likelihood.fitted(fit.maximum.point.means)[0]
+        return float(target.weights @ target.family.deviance(target.y, means))
 
     def summary(self) -> Summary:
         target = self.target
@@ -193,7 +194,7 @@ class _Fit:
                 at_centre=np.array([at_centre for at_centre, _ in roots]),
                 root=self.Z.in_units(np.array([B for _, B in roots]), np.zeros(1))[1],
                 reported=np.concatenate(reported),
-                residuals=unpenalised.likelihood.residuals(unpenalised.maximum.point).T,
+                residuals=unpenalised.likelihood.residuals(unpenalised.maximum.point.means).T,
                 curvatures=self._curvatures,
             )
             errors = robust_errors(self.train, [fit], std_errors, df)

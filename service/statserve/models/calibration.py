@@ -16,7 +16,7 @@ from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.glm.families import GAMMA_POWER, Tweedie
 from statserve.numerics.location_scale import learn_location_scale
 from statserve.preprocessing.training import TrainingData
-from statserve.selection.copies import find_originals
+from statserve.selection.copies import any_repeats, find_originals
 from statserve.selection.folds import Folds, Units, divide
 from statserve.selection.pipeline import Pipeline
 from statserve.selection.scoring import ScoredRows, Scorer
@@ -115,9 +115,10 @@ def _as_if_fresh(trained: ScoredRows, n_coefficients: float) -> _Predicted:
 
 def _held_out_afresh(data: TrainingData, selection: Selection, scorer: Scorer) -> _Predicted:
     """Of many rows, it is enough to hold out one small fold."""
-    if data.groups is None:
-        columns = [pl.Series(data.y), *pl.from_numpy(data.values, orient="row").get_columns()]
-        data = replace(data, groups=find_originals(columns, np.arange(len(data))))
+    columns = [data.y, *data.values.T]
+    every_row = np.arange(len(data))
+    if data.groups is None and any_repeats(map(pl.Series, columns), every_row):
+        data = replace(data, groups=find_originals(list(map(pl.Series, columns)), every_row))
     folds = divide(data, scorer.cv, default=max(CALIBRATION_FOLDS, len(data) // ENOUGH_RESIDUALS))
     folds = replace(folds, held_out=folds.held_out[: ceil(ENOUGH_RESIDUALS / folds.sizes[0])])
     check_feasible(selection.method, data, folds)
@@ -137,7 +138,7 @@ def _conformal(data: TrainingData, predicted: _Predicted, power: float) -> tuple
     conformal = Conformal(errors, variance_power=power, never_negative=never_negative)
     residuals = errors[learning] / conformal.centre_and_spread(values, predictions[learning])[1]
     learned = learn_location_scale(
-        [predictions[learning], *np.ascontiguousarray(values.T)],
+        np.ascontiguousarray(np.vstack([predictions[learning], values.T])),
         [False, *(bool(feature.levels) for feature in features)],
         residuals,
         Units.of(len(learning), units[learning]).of_row,

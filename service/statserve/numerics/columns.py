@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statserve.numerics.arrays import Floats, Matrix, OutMatrix, Vector, kernel
+from statserve.numerics.arrays import Floats, Matrix, OutMatrix, OutVector, Vector, kernel, tight
 from statserve.runtime.threads import blocks, parallel
 
 BLOCK_VALUES = 2**20
@@ -65,6 +65,14 @@ def _transpose(columns: Matrix, out: OutMatrix) -> None:
                 out[i, j] = columns[j, i]
 
 
+@tight
+def widen_range(row: Vector, low: OutVector, high: OutVector) -> None:
+    """To take in the row's values, other than NaN."""
+    for j in range(len(row)):
+        low[j] = min(low[j], row[j])
+        high[j] = max(high[j], row[j])
+
+
 @kernel
 def _summarize(values: Matrix, weights: Vector) -> Floats:
     """Each column's least and greatest value, weighted sum, total weight and number of gaps."""
@@ -79,11 +87,10 @@ def _summarize(values: Matrix, weights: Vector) -> Floats:
         high[j] = -np.inf
     for i in range(len(values)):
         row_weight = weights[i]
+        widen_range(values[i], low, high)
         for j in range(len(low)):
             value = values[i, j]
             known = value == value
-            low[j] = value if value < low[j] else low[j]
-            high[j] = value if value > high[j] else high[j]
             total[j] += value * row_weight if known else 0.0
             weight[j] += row_weight if known else 0.0
             gaps[j] += 0.0 if known else 1.0

@@ -11,7 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from statserve.numerics.arrays import Floats, Ints
+from statserve.numerics.arrays import (
+    Floats,
+    IndexMatrix,
+    Ints,
+    Matrix,
+    OutIndexMatrix,
+    OutMatrix,
+    OutVector,
+    Vector,
+    tight,
+)
 
 MOST_CURVES = 8
 MOST_BINS = 32
@@ -21,6 +31,7 @@ FEWEST_ROWS = 60
 FALSE_ALARMS = 0.02  # the chance of a curve where there is none: once for column 0, and once for all the others
 LARGEST_SIZE = 10.0  # in mean sizes; beyond it one wild residual would speak for its whole bin
 SMALLEST_FACTOR = 0.05
+_HALVINGS = (16, 8, 4, 2, 1)  # the steps of a binary search among MOST_BINS
 
 
 @dataclass(frozen=True)
@@ -48,10 +59,8 @@ class LocationScale(NamedTuple):
     p_value: float  # of the residuals' sizes varying at all
 
 
-def learn_location_scale(
-    columns: Sequence[Floats], is_category: Sequence[bool], residuals: Floats, units: Ints
-) -> LocationScale:
-    """Column 0 is the likeliest to matter. Rows of one of the `units` may have like residuals."""
+def learn_location_scale(columns: Floats, is_category: Sequence[bool], residuals: Floats, units: Ints) -> LocationScale:
+    """Each row of `columns` is one. Column 0 is the likeliest to matter. Rows of a unit may have like residuals."""
     n = len(residuals)
     if n < FEWEST_ROWS or not residuals.any():
         return LocationScale(Fitted([], np.zeros(n)), Fitted([], np.ones(n)), 1.0)
@@ -69,29 +78,30 @@ class _Evidence(NamedTuple):
 
 
 class _BinnedColumns:
-    def __init__(self, columns: Sequence[Floats], is_category: Sequence[bool], units: Ints) -> None:
+    def __init__(self, columns: Floats, is_category: Sequence[bool], units: Ints) -> None:
         n_bins = int(np.clip(len(units) // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
         self._columns = columns
         self._is_category = is_category
         self._units = units
-        self._bins = [_bins(x, n_bins, is_category=category) for x, category in zip(columns, is_category, strict=True)]
-        self._counts = [np.bincount(bins) for bins in self._bins]
-        self._df = np.array([max(np.count_nonzero(counts) - 1, 1) for counts in self._counts])
+        self._bins = np.empty(columns.shape, dtype=np.int64)
+        _cut(columns, np.sort(columns, axis=1), n_bins, np.empty(MOST_BINS), self._bins)
+        categories = np.flatnonzero(is_category)
+        self._bins[categories] = columns[categories] + 1  # so bin 0 holds the new levels
+        self._n_bins = int(self._bins.max()) + 1
+        self._counts = self._sums(np.ones(len(units)))
+        self._df = np.maximum(np.count_nonzero(self._counts, axis=1) - 1, 1)
         self._looks = np.append(1, np.full(len(columns) - 1, len(columns) - 1))
 
     def clearest(self, values: Floats, weights: Floats | None = None, taken: Sequence[int] = ()) -> _Evidence | None:
         """The column whose bins' weighted means of the values differ most clearly, by a χ² test, if any do."""
         deviations = values - np.average(values, weights=weights)
         weighted = deviations if weights is None else deviations * weights
-        totals = self._counts if weights is None else [np.bincount(bins, weights) for bins in self._bins]
-        between = [
-            (np.bincount(bins, weighted) ** 2 / np.where(total > 0, total, 1)).sum()
-            for bins, total in zip(self._bins, totals, strict=True)
-        ]
+        totals = self._counts if weights is None else self._sums(weights)
+        between = (self._sums(weighted) ** 2 / np.where(totals > 0, totals, 1)).sum(axis=1)
         standardized = deviations if weights is None else deviations * np.sqrt(weights)
         of_units = np.bincount(self._units, standardized)
         variance = max(float(standardized @ standardized), float(of_units @ of_units)) / len(values)
-        statistics = np.array(between) / (variance or 1)
+        statistics = between / (variance or 1)
         statistics[list(taken)] = 0
         p_values = self._looks * special.chdtrc(self._df, statistics)
         j = int(np.lexsort((self._df - statistics, p_values))[0])
@@ -118,6 +128,12 @@ class _BinnedColumns:
         other_sums = sums[bins] - np.bincount(cells, weights * values)[cells]
         other_totals = np.maximum(totals[bins] - np.bincount(cells, weights)[cells], prior)
         return curve, curve.at(x) + other_sums / other_totals - means[bins]
+
+    def _sums(self, values: Floats) -> Floats:
+        """Columns × bins."""
+        sums = np.zeros((len(self._bins), self._n_bins))
+        _add_by_bin(self._bins, values, sums)
+        return sums
 
 
 def _spread(binned: _BinnedColumns, residuals: Floats) -> Fitted:
@@ -154,15 +170,36 @@ def _centre(binned: _BinnedColumns, residuals: Floats, spread: Floats) -> Fitted
     return Fitted(curves, centre)
 
 
-def _bins(x: Floats, n_bins: int, *, is_category: bool) -> Ints:
-    """Bin 0 holds the gaps, or a category's new levels. Others have about equal counts, or one value each."""
-    if is_category:
-        return x.astype(np.int64) + 1
-    gaps = np.isnan(x)
-    ordered = np.sort(x)[: len(x) - np.count_nonzero(gaps)]
-    edges = ordered[1:][ordered[1:] > ordered[:-1]]
-    if len(edges) >= n_bins:
-        edges = ordered[np.arange(1, n_bins) * len(ordered) // n_bins]
-    bins: Ints = (x >= edges[:, np.newaxis]).sum(axis=0, dtype=np.int8).astype(np.int64) + 1
-    bins[gaps] = 0
-    return bins
+@tight
+def _cut(columns: Matrix, ordered: Matrix, n_bins: int, edges: OutVector, bins: OutIndexMatrix) -> None:
+    """Bin 0 holds the gaps, which are last in `ordered`. Up to `n_bins` others have equal counts, or a value each.
+
+    `edges` is working space for MOST_BINS numbers.
+    """
+    for j in range(len(columns)):
+        n_known = ordered.shape[1]
+        while n_known and np.isnan(ordered[j, n_known - 1]):
+            n_known -= 1
+        n_edges = 0
+        for i in range(1, n_known):
+            if ordered[j, i] > ordered[j, i - 1]:
+                edges[n_edges] = ordered[j, i]
+                n_edges += 1
+            if n_edges == n_bins:
+                n_edges -= 1
+                for place in range(n_edges):
+                    edges[place] = ordered[j, (place + 1) * n_known // n_bins]
+                break
+        edges[n_edges:] = np.inf
+        for i, value in enumerate(columns[j]):
+            below = 0
+            for step in _HALVINGS:
+                below += step * (value >= edges[np.uint32(below + step - 1)])
+            bins[j, i] = below + (value == value)
+
+
+@tight
+def _add_by_bin(bins: IndexMatrix, values: Vector, sums: OutMatrix) -> None:
+    for j in range(len(bins)):
+        for i in range(len(values)):
+            sums[j, np.uint32(bins[j, i])] += values[i]

@@ -15,6 +15,7 @@ import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
+from statserve.numerics.arrays import lazy
 from statserve.preprocessing.inputs import InputColumns, Text
 from statserve.tables.read.plain import Cell, plain_columns
 from statserve.tables.reading import is_json
@@ -22,7 +23,12 @@ from statserve.tables.table import ColumnType, composed
 
 Rows = Sequence[Sequence[Cell]]
 
-_PYTHON_TYPES: dict[ColumnType, type] = {"number": float, "boolean": bool, "category": str, "date": str}
+_CELL_TYPES: dict[ColumnType, object] = {
+    "number": float | None,
+    "boolean": bool | None,
+    "category": str | None,
+    "date": str | None,
+}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?", re.ASCII)
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
@@ -33,12 +39,15 @@ class PlainDecoder:
         self.types = types
         self.names = list(types)
         self.numbers_only = set(types.values()) == {"number"}
-        self._fields = [(f"f{j}", _PYTHON_TYPES[kind] | None) for j, kind in enumerate(types.values())]
-        row: Any = msgspec.defstruct("Row", self._fields, array_like=True, gc=False)
-        self._rows_type = list[row]
+        self._fields = [(f"f{j}", _CELL_TYPES[kind]) for j, kind in enumerate(types.values())]
         self._dates = [j for j, kind in enumerate(types.values()) if kind == "date"]
         self._categories = [(j, name) for j, name in enumerate(types) if types[name] == "category"]
         self._json = self._json_decoder()
+
+    @lazy
+    def _rows_type(self) -> Any:
+        row: Any = msgspec.defstruct("Row", self._fields, array_like=True, gc=False)
+        return list[row]
 
     def from_body(self, body: bytes) -> InputColumns | None:
         """Of JSON, one row of CSV, or a short Arrow stream."""

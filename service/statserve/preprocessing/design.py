@@ -136,7 +136,9 @@ class FoldDesigns:
         n = design.n
         p = design.p
         smallest_training = sizes[0] if ordered else n - sizes.max()
-        n_cells = _cell_count(design, self._n_folds) if from_moments and smallest_training > p else 0
+        # A part has a Gram matrix only if it is tall, so cells serve where the whole and all its parts are alike.
+        are_alike = smallest_training > p or n <= p
+        n_cells = _cell_count(design, self._n_folds) if from_moments and are_alike else 0
         if n_cells:
             self._cell_of_row = fold_of_row * n_cells // self._n_folds
             members = [self._cell_of_row == cell for cell in range(n_cells)]
@@ -151,12 +153,12 @@ class FoldDesigns:
 
     def squared_errors(self, fold: int, path: ScoredByMoments) -> Floats | None:
         """Σ weight·(y − prediction)² over the fold's rows at each grid point, where their moments give it."""
-        if len(self._cells) != self._n_folds:
+        if len(self._cells) != self._n_folds or not self.whole.data.tall:
             return None
         return path.squared_errors(self._cells[fold])
 
     def _moments(self, is_member: Mask) -> Moments:
-        return self.whole.data.moments_of(np.flatnonzero(is_member))
+        return self.whole.data.moments_of(np.flatnonzero(is_member), gram=self.whole.data.tall)
 
     def _pooled(self, fold: int, is_training: Mask) -> Moments:
         cell = fold * len(self._cells) // self._n_folds
@@ -172,6 +174,8 @@ def _cell_count(design: Design, n_folds: int) -> int:
     """As many as the folds, if their Gram matrices take no more room than the design; 0 if pooling would not pay."""
     wanted = min(n_folds, MOST_CELLS)
     X = design.data.X
+    if not design.data.tall:
+        return wanted
     if X.is_dense:
         return min(wanted, max(X.stored_size, CELL_BUDGET) // max(X.p, 1) ** 2)
     # Codes give a Gram matrix so quickly that cells pay only by scoring the held-out rows, or where they are small.

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -75,9 +74,10 @@ class InputColumns:
 
         # A column may have to be copied on its way, so a long table goes an eighth at a time.
         for rows in blocks(n if types else 0, max(n // 8 + 1, LONG_TABLE)):
-            side_by_side(parallel(partial(floats, rows), list(types), worthwhile=is_long), numbers[rows])
-        texts = {name: Text.of_cells(cells[name]) for name, kind in types.items() if kind == "category"}
-        return cls(types, numbers, texts)
+            side_by_side([floats(rows, name) for name in types], numbers[rows])
+        categories = [name for name, kind in types.items() if kind == "category"]
+        texts = parallel(lambda name: Text.of_cells(cells[name]), categories, worthwhile=is_long)
+        return cls(types, numbers, dict(zip(categories, texts, strict=True)))
 
     @property
     def n(self) -> int:

@@ -8,6 +8,8 @@ import time
 
 from loky import ProcessPoolExecutor
 
+from statserve.runtime.garbage import starting_up
+
 ONE_BLAS_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 PARENT_POLL_SECONDS = 0.25
 
@@ -25,7 +27,8 @@ def begin_child(parent: int, preload: str, niceness: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(niceness)
     exit_with_parent(parent)
-    importlib.import_module(preload)
+    with starting_up():
+        importlib.import_module(preload)
 
 
 def exit_with_parent(parent: int) -> None:

@@ -5,8 +5,9 @@ BLAS runs on one thread, and block boundaries never depend on the number of core
 
 import os
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
@@ -44,18 +45,40 @@ def serial() -> Iterator[None]:
 
 
 def parallel(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:
-    """`function` of each item, in order, with a checkpoint before each."""
+    """`function` of each item, in order, with a checkpoint before each. If some fail, the first one's error is raised.
 
-    def step(item: T) -> R:
-        checkpoint()
-        return function(item)
+    The calling thread takes its share. Its helpers are new, so that they have its priority.
+    """
+    pending = enumerate(items)
+    results: dict[int, R] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        for place, item in pending:
+            try:
+                checkpoint()
+                results[place] = function(item)
+            except BaseException as error:
+                errors[place] = error
+                deque(pending, maxlen=0)  # leaves nothing for any thread
 
     if len(items) < 2 or not worthwhile or _serial.get():
-        return [step(item) for item in items]
+        work()
+    else:
+        _on_threads(work, min(CORES, len(items)))
+    if errors:
+        raise errors.pop(min(errors))
+    return [results[place] for place in range(len(items))]
+
+
+def _on_threads(work: Callable[[], None], count: int) -> None:
     with serial():
-        context = copy_context()
-    with ThreadPoolExecutor(CORES) as pool:
-        return list(pool.map(lambda item: context.copy().run(step, item), items))
+        helpers = [threading.Thread(target=copy_context().run, args=(work,)) for _ in range(count - 1)]
+        for helper in helpers:
+            helper.start()
+        work()
+    for helper in helpers:
+        helper.join()
 
 
 def blocks(n: int, size: int) -> list[slice]:

@@ -6,7 +6,7 @@ A repeated row is a copy when both of these hold:
   on each other, so that chance is likelier than it looks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ Hashes = NDArray[np.uint64]
 
 def find_originals(columns: Sequence[pl.Series], rows: Ints) -> Ints | None:
     """For each of these rows, the place among them of the first that it is a copy of, or its own; None if none is."""
-    if not _any_repeats(columns, rows):
+    if not any_repeats(columns, rows):
         return None
     hashes = np.zeros(len(rows), dtype=np.uint64)
     for j, cells in enumerate(columns):
@@ -68,7 +68,7 @@ def _beyond_chance(chances: Floats, is_repeated: Mask) -> Mask:
     return np.asarray(chances <= cuts[too_many & (cuts < LIKELY_REPEAT)].max(initial=-1))
 
 
-def _any_repeats(columns: Sequence[pl.Series], rows: Ints) -> bool:
+def any_repeats(columns: Iterable[pl.Series], rows: Ints) -> bool:
     """In most tables a column or two tell all rows apart, so each column looks only at the rows still alike."""
     hashes = np.zeros(len(rows), dtype=np.uint64)
     for j, cells in enumerate(columns):

@@ -8,7 +8,7 @@ import numpy as np
 from statserve.methods.base import Method
 from statserve.methods.log_target import LogTargetPath
 from statserve.methods.paths import Path, Scores, stacked
-from statserve.numerics.arrays import Floats
+from statserve.numerics.arrays import Floats, lazy
 from statserve.preprocessing.design import Design
 from statserve.preprocessing.encoding import Encoding
 from statserve.preprocessing.preprocessor import Preprocessor
@@ -33,17 +33,25 @@ class Pipeline:
 
     def score(self, values: Floats, exposure: Floats | None = None) -> Scores:
         """With no more than a block of the design matrix in memory at once."""
-        if len(values) * self.preprocessor.p <= BLOCK_VALUES:
+        if len(values) * self._row_size <= BLOCK_VALUES:
             scores = self._score(values)
         else:
-            first, *others = self.blocks(len(values))
+            first, *others = blocks(len(values), BLOCK_VALUES // self._row_size)
             head = self._score(values[first])  # alone, so that whatever is lazy is built once
             scores = stacked([head, *parallel(lambda rows: self._score(values[rows]), others)])
         if exposure is None:
             return scores
         return scores._replace(values=scores.values * exposure[:, np.newaxis, np.newaxis])
 
+    @lazy
+    def _row_size(self) -> int:
+        """The numbers in a row that is being scored. Only a search for neighbours spells out a category's levels."""
+        if self.path.neighbors:
+            return self.preprocessor.p
+        return sum(1 if term.kind == "category" else len(term.names) for term in self.preprocessor.columns.terms)
+
     def blocks(self, n: int) -> list[slice]:
+        """Of rows, for work that spells out all of their columns."""
         return blocks(n, BLOCK_VALUES // self.preprocessor.p)
 
     def _score(self, values: Floats) -> Scores:

@@ -1,11 +1,13 @@
 """Columns that name rows and measure nothing, judged by their name and their values together."""
 
 import re
+from typing import cast
 
 import polars as pl
 
 MANY_LEVELS = 20  # up to this many distinct values may well be groups
 FEW_ROWS = 10  # among fewer, values are all distinct by chance
+MANY_ROWS = 10_000
 ROWS_PER_GROUP = 3  # an id that is repeated this often, on average, names a group
 SERIAL_SPREAD = 3  # serial numbers may have gaps: their range can be this many times their count
 SERIAL_DIGITS = 5  # or else they are all of one length, and this long
@@ -53,6 +55,8 @@ def is_identifier(cells: pl.Series) -> bool:
 
 def has_few_repeats(cells: pl.Series) -> bool:
     """Whether text differs in most of the rows that have any, so that no level could be learned."""
+    if len(cells) > MANY_ROWS and 4 * cast(int, cells.approx_n_unique()) < cells.count():  # it is never half out
+        return False
     distinct = cells.drop_nulls().n_unique()
     if 2 * distinct <= cells.count():
         return False

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal, cast
 
 import polars as pl
@@ -76,6 +77,11 @@ class Table:
 
 
 def type_of(dtype: pl.DataType) -> ColumnType:
+    return _type_of(type(dtype))
+
+
+@cache  # as it is asked several times of each column, of which there may be thousands
+def _type_of(dtype: type[pl.DataType]) -> ColumnType:
     if dtype.is_numeric():
         return "number"
     if dtype.is_temporal():

@@ -136,14 +136,14 @@ class Likelihood:
         losses, slopes = zip(*parallel(of_share, self._shares(self.outputs)), strict=True)
         return Point(theta, sum(slopes[1:], start=slopes[0]), means, np.array([sum(losses)]))
 
-    def fitted(self, point: Point) -> Floats:
-        """The means, or the outputs' probabilities: outputs × n."""
-        return point.means.swapaxes(0, 1).reshape(self.outputs, -1)[:, : self.n]
+    def fitted(self, tiled_means: Floats) -> Floats:
+        """The means, or the outputs' probabilities (… × outputs × n), from those of one or more points."""
+        return tiled_means.swapaxes(-3, -2).reshape(*tiled_means.shape[:-3], self.outputs, -1)[..., : self.n]
 
-    def residuals(self, point: Point) -> Floats:
-        """−∂loss/∂(linear predictor): outputs × n."""
+    def residuals(self, tiled_means: Floats) -> Floats:
+        """−∂loss/∂(linear predictor), likewise."""
         target = self.target
-        means = self.fitted(point)
+        means = self.fitted(tiled_means)
         if isinstance(target.family, Tweedie):
             return -target.weights * target.family.gradient_and_curvature(target.y, means)[0]
         observed = target.y == np.arange(self.baseline, self.baseline + self.outputs)[:, np.newaxis]

@@ -17,7 +17,6 @@ from statserve.numerics.glm.tiles import Tiles, evaluate
 from statserve.numerics.linear import quadratic
 from statserve.numerics.linear.data import Fits
 from statserve.numerics.linear.quadratic import Quadratic, State, descend, update_product
-from statserve.numerics.linear.solvers import Solution
 from statserve.runtime.control import checkpoint
 
 # On the optimality conditions, relative to a column's size and the loss's total curvature. A held-out error averages
@@ -61,6 +60,7 @@ class _Request(NamedTuple):
     trusted: float
     magnitude: float  # of the loss, for its rounding error
     thetas: OutMatrix  # for the solutions, flattened
+    means: OutMatrix  # likewise, for as many of their means as are wanted
 
 
 class _Progress(NamedTuple):
@@ -109,14 +109,18 @@ class Newton:
         theta[:, : len(self._sizes)] = self._latest()
         self._restart(self._likelihood.widened(columns), sizes, theta)
 
-    def residuals(self) -> Floats:
-        return self._likelihood.residuals(self._point)
+    def null_residuals(self) -> Floats:
+        return self._likelihood.residuals(self._likelihood.at(self._likelihood.null()).means)
 
-    def solve(self, penalty: float, *, exact: bool) -> Solution:
-        intercepts, B = self.solve_path(np.array([penalty]), penalty if exact else None)
-        return Solution(intercepts[0], B[0])
+    def solve_with_residuals(self, penalties: Floats, exact_at: float | None) -> tuple[Fits, Floats]:
+        means = np.empty((len(penalties), *self._point.means.shape))
+        fits = self._solve(penalties, exact_at, means.reshape(len(penalties), -1))
+        return fits, self._likelihood.residuals(means[: len(fits.intercepts)])
 
     def solve_path(self, penalties: Floats, exact_at: float | None = None) -> Fits:
+        return self._solve(penalties, exact_at, np.empty((len(penalties), 0)))
+
+    def _solve(self, penalties: Floats, exact_at: float | None, means: Floats) -> Fits:
         likelihood = self._likelihood
         progress = self._progress
         request = _Request(
@@ -128,6 +132,7 @@ class Newton:
             trusted=TRUSTED_EXCESS,
             magnitude=likelihood.target.total_curvature,
             thetas=np.empty((len(penalties), self._point.theta.size)),
+            means=means,
         )
         progress.figures[[DONE, STEPS, IS_MODELLED]] = 0
         outcome = UNFINISHED
@@ -328,6 +333,8 @@ def _follow(tiles: Tiles, point: Point, model: State, progress: _Progress, reque
         if outcome == SOLVED:
             for j in range(request.thetas.shape[1]):
                 request.thetas[done, j] = progress.thetas[2, j]
+            for i, mean in enumerate(point.means.reshape(-1)[: request.means.shape[1]]):
+                request.means[done, i] = mean
             progress.logs[0] = progress.logs[1]
             progress.logs[1] = progress.logs[2]
             progress.logs[2] = np.log(penalty)

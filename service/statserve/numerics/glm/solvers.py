@@ -18,13 +18,10 @@ FEW_COLUMNS = 128  # a working set would soon hold them all
 def penalised_solver(Z: Decomposed, target: Target, l1_ratio: float) -> PathSolver:
     if not l1_ratio and (Z.data.X.is_dense or not Z.data.tall):
         return _OnComponents(Z, target)
-    factored = Z.factored()
-    if not Z.data.tall and not factored.matrix.is_dense:
-        factored = Factored.of(factored.matrix.dense() * factored.factors - factored.means)
-    if l1_ratio and factored.matrix.is_dense and Z.q > FEW_COLUMNS:
-        columns = factored.matrix.dense()
-        empty = Likelihood(Factored.of(columns[:, :0]), target, intercept=Z.intercept)
-        return WorkingSet(columns, Newton(empty, np.empty(0), l1_ratio), l1_ratio)
+    if l1_ratio and Z.q > FEW_COLUMNS and (Z.data.X.is_dense or not Z.data.tall):
+        empty = Likelihood(Factored.of(np.empty((Z.data.n, 0))), target, intercept=Z.intercept)
+        return WorkingSet(Z, Newton(empty, np.empty(0), l1_ratio), l1_ratio)
+    factored = Z.factored() if Z.data.tall else Factored.of(Z.factored().dense())
     sizes = Z.norms[: Z.q] / np.sqrt(Z.weight)
     return Newton(Likelihood(factored, target, intercept=Z.intercept), sizes, l1_ratio)
 
@@ -35,8 +32,7 @@ class _OnComponents:
     def __init__(self, Z: Decomposed, target: Target) -> None:
         svd = Z.svd
         self._svd = svd
-        root_weights = np.sqrt(target.weights)[:, np.newaxis]
-        components = Z.factored() @ svd.V if svd.U is None else svd.U * svd.d / root_weights
+        components = Z.factored() @ svd.V if svd.U is None else svd.U * svd.d / Z.root_weights[:, np.newaxis]
         likelihood = Likelihood(Factored.of(components), target, intercept=Z.intercept)
         self._newton = Newton(likelihood, svd.d / np.sqrt(Z.weight), l1_ratio=0)
 

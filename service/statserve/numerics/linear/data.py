@@ -96,6 +96,9 @@ class Factored:
         product -= self.means @ B
         return product
 
+    def dense(self) -> Floats:
+        return self.matrix.dense() if self.matrix.is_dense else self.matrix.dense() * self.factors - self.means
+
 
 class Standardized:
     """The q `live` columns, which vary, as Z: centred if there is an intercept, and scaled if `unit_sd`.
@@ -155,6 +158,16 @@ class Standardized:
         gram: Floats = cross * self._factors
         gram *= self._factors[:, np.newaxis]
         return gram
+
+    @lazy
+    def root_weights(self) -> Floats:
+        data = self.data
+        return np.ones(data.n) if data.weights is None else np.sqrt(data.weights[data.rows])
+
+    def responses(self) -> Floats:
+        """Y, unweighted."""
+        no_columns = np.empty(0, dtype=np.int64)
+        return self._scaled(self.data.X.numbers.values, self.data.Y, self.data.rows, no_columns, slice(self.q, None))
 
     def rows(self, block: slice = slice(None)) -> Floats:
         """Dense rows of √W·[Z Y], whose plain least squares is the weighted least squares of the data."""

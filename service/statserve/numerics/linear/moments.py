@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from statserve.numerics.arrays import Floats, Index, Ints, Mask, Matrix, OutMatrix, Vector, lazy, tight
+from statserve.numerics.columns import widen_range
 from statserve.numerics.design import NO_PAIRS, DesignMatrix
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks, parallel
@@ -177,20 +178,19 @@ def _centre(X: Matrix, Y: Matrix, rows: Index, weights: Vector, Z: OutMatrix, fi
     figures[:] = 0
     low[:] = np.inf
     high[:] = -np.inf
-    total = 0.0
-    for i in range(n):
-        row = rows[i]
-        weight = weights[row] if len(weights) else 1.0
-        total += weight
+    # In a loop of their own, so that the processor fetches many rows at once.
+    for i, row in enumerate(rows):
         for j in range(p):
             Z[i, j] = X[row, j]
         for j in range(Y.shape[1]):
             Z[i, p + j] = Y[row, j]
+    total = 0.0
+    for i in range(n):
+        weight = weights[rows[i]] if len(weights) else 1.0
+        total += weight
         for j in range(width):
-            value = Z[i, j]
-            origin[j] += weight * value
-            low[j] = value if value < low[j] else low[j]
-            high[j] = value if value > high[j] else high[j]
+            origin[j] += weight * Z[i, j]
+        widen_range(Z[i], low, high)
     for j in range(width):
         origin[j] /= total
     for i in range(n):

@@ -14,12 +14,10 @@ import numpy as np
 
 from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats, OutIndex, OutMatrix, OutVector, Vector, reordered, tight
-from statserve.runtime.control import checkpoint
+from statserve.numerics.linear.cholesky import DAMPING, extend, multiply, remove, solve
 
-DAMPING = 1e-13  # keeps the factor finite when columns are dependent; the next step removes its effect
 SLOPE_ROUNDING = 1e-15
 TURNS = 8  # of sweeping and settling, between checkpoints
-MOST_CALLS = 200
 COLUMNS_A_SWEEP = 16  # a new factor of k columns costs about k / this many sweeps
 LAPACK_COLUMNS = 128  # a larger factor is quicker made by LAPACK than column by column
 
@@ -88,20 +86,6 @@ class Quadratic:
         self.state.counters[:] = old.counters
         self.state.factored_l2[:] = old.factored_l2
 
-    def minimise(self, c: Floats, l1: float, l2: float, tolerance: Floats) -> Floats:
-        """A β whose optimality conditions hold within `tolerance`, coordinate by coordinate."""
-        for _ in range(MOST_CALLS):
-            checkpoint()
-            outcome = descend(self.state, c, l1, l2, tolerance)
-            if outcome == OPTIMAL:
-                return self.state.beta.copy()
-            if outcome == NEEDS_FACTOR:
-                self.refactor()
-        raise NotConverged(
-            "The fit did not meet its optimality conditions: the columns are too nearly dependent for so small a"
-            " penalty. Raise lambda, or remove redundant columns."
-        )
-
     def refactor(self) -> None:
         state = self.state
         support = np.flatnonzero(state.beta)
@@ -119,48 +103,17 @@ class Quadratic:
 
 
 @reordered
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@reordered
 def _subtract(target: Floats, factor: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] -= factor * source[i]
 
 
 @tight
-def _forward(R: OutMatrix, x: OutVector) -> None:
-    """x ← R⁻ᵀx."""
-    k = len(x)
-    for i in range(k):
-        x[i] /= R[i, i]
-        _subtract(x[i + 1 :], x[i], R[i, i + 1 : k])
-
-
-@tight
 def _remove(state: State, position: int) -> None:
-    """Take one column out of the factor, and restore its triangle by Givens rotations."""
-    R = state.R
     k = state.counters[SIZE]
-    for i in range(k):
-        row = R[i, max(position, i - 1) : k]
-        for j in range(len(row) - 1):
-            row[j] = row[j + 1]
+    remove(state.R, k, position)
     for i in range(position, k - 1):
         state.support[i] = state.support[i + 1]
-        upper = R[i, i : k - 1]
-        lower = R[i + 1, i : k - 1]
-        length = np.hypot(upper[0], lower[0])
-        cos = upper[0] / length
-        sin = lower[0] / length
-        for j in range(len(upper)):
-            rotated = cos * upper[j] + sin * lower[j]
-            lower[j] = cos * lower[j] - sin * upper[j]
-            upper[j] = rotated
     state.counters[SIZE] = k - 1
 
 
@@ -174,20 +127,17 @@ def _match(state: State, l2: float) -> None:
         is_held[state.support[position]] = 1
         if beta[state.support[position]] == 0:
             _remove(state, position)
+    k = state.counters[SIZE]
+    size = k
     for j in range(len(beta)):
-        if beta[j] == 0 or is_held[j]:
-            continue
-        k = state.counters[SIZE]
-        column = state.spare[:k]
-        for i in range(k):
-            column[i] = state.G[j, state.support[i]]
-        _forward(state.R, column)
-        for i in range(k):
-            state.R[i, k] = column[i]
-        diagonal = state.G[j, j] + l2 * state.penalised[j]
-        state.R[k, k] = np.sqrt(max(diagonal - _dot(column, column), 0.0) + DAMPING * diagonal)
-        state.support[k] = j
-        state.counters[SIZE] = k + 1
+        if beta[j] != 0 and not is_held[j]:
+            state.support[size] = j
+            for i in range(size + 1):
+                state.R[size, i] = state.G[j, state.support[i]]
+            state.R[size, size] += l2 * state.penalised[j]
+            size += 1
+    extend(state.R, k, size)
+    state.counters[SIZE] = size
     state.seen[:] = np.nan
 
 
@@ -197,17 +147,15 @@ def _settle(state: State, l1: float) -> None:
     beta = state.beta
     gap = state.slope
     support = state.support
-    R = state.R
     while True:
         k = state.counters[SIZE]
         step = state.spare[:k]
         for i in range(k):
             step[i] = gap[support[i]]
-        _forward(R, step)
+        solve(state.R, step)
         share = 1.0
         blocking = -1
         for i in range(k - 1, -1, -1):
-            step[i] = (step[i] - _dot(R[i, i + 1 : k], step[i + 1 :])) / R[i, i]
             j = support[i]
             has_kink = l1 * state.penalised[j] > 0
             if has_kink and beta[j] * step[i] <= 0 and abs(beta[j]) < share * abs(step[i]):
@@ -231,10 +179,7 @@ def update_product(state: State) -> None:
         moved |= beta[j] != state.seen[j]
         state.seen[j] = beta[j]
     if moved:
-        state.product[:] = 0
-        for j in range(len(beta)):
-            if beta[j] != 0:
-                _subtract(state.product, -beta[j], state.G[j])
+        multiply(state.G, beta, state.product)
 
 
 @tight

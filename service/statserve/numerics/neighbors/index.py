@@ -3,7 +3,8 @@
 import numpy as np
 
 from statserve.numerics.arrays import Floats, Ints, lazy
-from statserve.numerics.neighbors.search import FEW_FINDS, TILE, Finds, Screen, search_tiles, search_tree, sort_finds
+from statserve.numerics.neighbors.screening import screen_of, search_screened
+from statserve.numerics.neighbors.search import FEW_FINDS, Finds, Screen, search_tree, sort_finds
 from statserve.numerics.neighbors.tree import LEAF, Tree, grow, home_leaves
 from statserve.numerics.neighbors.voting import TIE, Voters, vote
 from statserve.runtime.threads import blocks, parallel
@@ -13,16 +14,10 @@ POINTS_A_CORNER = 250
 FEWEST_SCREENED_POINTS = 512
 FEWEST_SCREENED_COLUMNS = 6
 FEWEST_SCREENED_QUERIES = 16
-FLOAT32_SAFE = 1e12  # a screened query that is further out could overflow
-CENTRE_SAMPLE = 101
-LEAST_EXTENT = 1e-150
-
 # Queries are worth sorting by their place in a tree of this many leaves, if there are this many of them.
 SORTED_LEAVES = 32
 SORTED_QUERIES = 256
-# With 128 queries in under 60 columns, a tile's product is small enough for BLAS to skip its copying.
-NARROW_COLUMNS = 60
-NARROW_QUERIES = 128
+SCREENED_QUERIES = 128
 COSTLY_QUERIES = 256
 CHEAP_QUERIES = 1024
 BLOCK_FINDS = 2**18
@@ -134,19 +129,7 @@ class Neighbors:
 
     @lazy
     def _screen(self) -> Screen:
-        points = self._points
-        n, p = points.shape
-        # Sorted rows would each be nearer than the last, and all be measured.
-        order = np.random.default_rng(0).permutation(n)
-        centre = np.median(points[order[:CENTRE_SAMPLE]], axis=0)
-        extents = np.maximum(points.max(axis=0) - centre, centre - points.min(axis=0)) * self._scales
-        factor = 1 / max(float(extents.max()), LEAST_EXTENT)
-        rough = np.zeros((-(-n // TILE) * TILE, p + 1), dtype=np.float32)
-        for block in blocks(n, BLOCK_ROWS):
-            scaled = (points.take(order[block], axis=0) - centre) * (self._scales * factor)
-            rough[block, :p] = scaled
-            rough[block, p] = np.einsum("ij,ij->i", scaled, scaled)
-        return Screen(rough.reshape(-1, TILE, p + 1).swapaxes(1, 2).copy(), order, centre, factor**2)
+        return screen_of(self._points, self._scales)
 
     def _by_leaf(self, queries: Floats) -> Ints:
         """An order in which each query finds its neighbours still in the cache."""
@@ -158,7 +141,7 @@ class Neighbors:
     def _blocks(self, n_queries: int, k: int, *, screened: bool) -> list[slice]:
         n, p = self._points.shape
         if screened:
-            usual = NARROW_QUERIES if p < NARROW_COLUMNS else COSTLY_QUERIES
+            usual = SCREENED_QUERIES
         else:
             usual = COSTLY_QUERIES if p > FEWEST_SCREENED_COLUMNS and n > BLOCK_ROWS else CHEAP_QUERIES
         between_checkpoints = max(FEWEST_SCREENED_QUERIES, BLOCK_STEPS // (n * p + 1))
@@ -190,12 +173,8 @@ class Neighbors:
         )
         finds.least[:, k] = 0
         if screen:
-            scaled = (queries - screen.centre) * (self._scales * np.sqrt(screen.unit))
-            if np.abs(scaled).max() < FLOAT32_SAFE:
-                rough = np.hstack([-2 * scaled, np.ones((len(scaled), 1))], dtype=np.float32)
-                lengths = np.einsum("ij,ij->i", scaled, scaled)
-                search_tiles(self._points, screen, self._scales, queries, rough, lengths, finds)
-                return finds
+            search_screened(self._points, screen, self._scales, queries, finds)
+            return finds
         space = (np.empty((2, LEAF)), np.empty((2, LEAF), dtype=np.int64))
         search_tree(*self.tree, scales, self._manhattan, queries, *space, finds)
         return finds

@@ -9,32 +9,33 @@ from typing import NamedTuple
 import numpy as np
 
 from statserve.numerics.arrays import (
+    Codes,
     Cube,
     Flag,
     Floats,
     Index,
     Ints,
     Matrix,
+    OutCodeMatrix,
+    OutCodes,
     OutIndex,
     OutIndexMatrix,
     OutMatrix,
-    OutSingleCube,
-    OutSingleMatrix,
+    OutShortCube,
+    OutShortMatrix,
     OutVector,
-    SingleMatrix,
     Vector,
     inlined,
-    kernel,
     reordered,
     tight,
 )
+from statserve.numerics.quantized import GROUP, PANEL, multiply
 
 MARGIN = 1 + 3e-12  # takes in the powers of all distances within 1e-12 of the k-th
-TILE = 128
+TILE = 256  # points, whose panels stay in the cache while every query passes
 FEW_FINDS = 128
 FEW_NEIGHBORS = 32
-FLOAT32_ROUNDING = 2.0**-23
-FLOAT32_UNDERFLOW = 1e-30
+LEAST_CLOSENESS = -(2.0**31)
 
 
 class Finds(NamedTuple):
@@ -47,12 +48,16 @@ class Finds(NamedTuple):
 
 
 class Screen(NamedTuple):
-    """Points in float32, centred, scaled and times √unit, each followed by its squared length."""
+    """Rough points: scaled, times `factor`, drawn into a ball, and rounded. None of that puts two further apart than
+    `factor` times their distance, plus the `slack` of rounding both.
+    """
 
-    tiles: OutSingleCube  # a point to a column, which BLAS multiplies without a copy
+    panels: OutShortCube
+    half_squares: OutCodes  # of each one's length, rounded down
     order: OutIndex  # which point each is
     centre: OutVector
-    unit: float
+    factor: float
+    slack: float
 
 
 @reordered
@@ -224,61 +229,56 @@ def search_tree(
         finds.counts[i] = _trim(least[0] * MARGIN, finds.points[i], finds.powers[i], count)
 
 
+@reordered
+def _closest(products: Codes, half_squares: Codes) -> int:
+    closest = np.int32(LEAST_CLOSENESS)
+    for j in range(len(half_squares)):
+        closest = max(closest, np.int32(products[j] - half_squares[j]))
+    return int(closest)
+
+
+@inlined
+def _cut(power: float, square: float, screen: Screen) -> int:
+    """The least closeness to a rough query, of this squared length, of any point whose distance has this power."""
+    reach = np.sqrt(power * MARGIN) * screen.factor + screen.slack
+    return int(max(np.floor((square - reach**2) / 2), LEAST_CLOSENESS))
+
+
 @tight
-def _measure(
-    scores: SingleMatrix,
-    cuts: OutSingleMatrix,
-    tile: Index,
-    points: Matrix,
-    scales: Vector,
-    queries: Matrix,
-    lengths: Vector,
-    unit: float,
-    finds: Finds,
-) -> None:
-    """Measure each point of a tile whose score is within a query's cut, and tighten the cuts."""
-    gamma = (points.shape[1] + 9) * FLOAT32_ROUNDING
-    for i in range(len(queries)):
-        cut = cuts[0, i]
-        hit = False
-        for j in range(TILE):
-            hit |= scores[i, j] <= cut
-        if not hit:
-            continue
-        least = finds.least[i]
-        count = finds.counts[i]
-        for j, point in enumerate(tile):
-            if scores[i, j] <= cut and count >= 0:
-                power = _power(points[point], queries[i], scales)
-                if power <= least[0] * MARGIN:
-                    count = _offer(power, point, least, finds.points[i], finds.powers[i], count)
-                    cut = np.float32(
-                        least[0] * unit * (1 + 3 * gamma) - lengths[i] * (1 - 9 * gamma) + FLOAT32_UNDERFLOW
-                    )
-        cuts[0, i] = cut
-        finds.counts[i] = count
-
-
-@kernel
 def search_tiles(
     points: Matrix,
     screen: Screen,
     scales: Vector,
     queries: Matrix,
-    rough_queries: SingleMatrix,
-    lengths: Vector,
+    rough_queries: OutShortMatrix,
+    squares: Vector,
+    products: OutCodeMatrix,
     finds: Finds,
 ) -> None:
-    """Screen every point by float32 matrix products, and measure only those that might be near enough.
+    """Screen every point by rough products, and measure only those that might be near enough.
 
-    A rough point is (x, ‖x‖²) and a rough query (−2q, 1), centred, scaled and times √unit, so their product is
-    ‖x − q‖² − ‖q‖², with ‖q‖² in `lengths`. Its error is under γ(‖q‖ + ‖x‖)² ≤ γ(8‖q‖² + 2‖x − q‖²).
+    A rough point x is within r of a rough query q if its closeness, q·x − ½‖x‖², is at least ½(‖q‖² − r²).
+    `squares` are the ‖q‖², and `products` is working space, GROUP × TILE.
     """
-    cuts = np.full((1, len(queries)), np.inf, dtype=np.float32)
-    scores = np.empty((len(queries), TILE), dtype=np.float32)
-    for t in range(len(screen.tiles)):
-        np.dot(rough_queries, screen.tiles[t], scores)
-        tile = screen.order[t * TILE : (t + 1) * TILE]
-        _measure(scores, cuts, tile, points, scales, queries, lengths, screen.unit, finds)
+    for start in range(0, len(points), TILE):
+        panels = screen.panels[start // PANEL : (start + TILE) // PANEL]
+        half_squares = screen.half_squares[start : start + TILE]
+        tile = screen.order[start : start + TILE]
+        for i in range(len(queries)):
+            if i % GROUP == 0:
+                multiply(rough_queries[i : i + GROUP], panels, products)
+            of_query = products[i % GROUP]
+            least = finds.least[i]
+            cut = _cut(least[0], squares[i], screen)
+            if _closest(of_query, half_squares) < cut:
+                continue
+            count = finds.counts[i]
+            for j, point in enumerate(tile):
+                if of_query[j] - half_squares[j] >= cut and count >= 0:
+                    power = _power(points[point], queries[i], scales)
+                    if power <= least[0] * MARGIN:
+                        count = _offer(power, point, least, finds.points[i], finds.powers[i], count)
+                        cut = _cut(least[0], squares[i], screen)
+            finds.counts[i] = count
     for i in range(len(queries)):
         finds.counts[i] = _trim(finds.least[i, 0] * MARGIN, finds.points[i], finds.powers[i], finds.counts[i])

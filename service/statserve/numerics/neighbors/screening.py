@@ -1,0 +1,57 @@
+"""Rough copies of points and queries, by which most points are ruled out without being measured."""
+
+import numpy as np
+
+from statserve.numerics.arrays import Floats
+from statserve.numerics.neighbors.search import TILE, Finds, Screen, search_tiles
+from statserve.numerics.quantized import GROUP, PANEL, RADIUS, empty_panels, groups_of, pack, rounding_error
+from statserve.runtime.threads import blocks, parallel
+
+SAMPLE = 1001  # points, that place the ball
+USUAL_SHARE = 0.99  # of them, which lie within half its radius; a wild point would leave the others no digits
+LEAST_EXTENT = 1e-150
+BLOCK_POINTS = 128 * PANEL
+
+
+def screen_of(points: Floats, scales: Floats) -> Screen:
+    n, p = points.shape
+    # Sorted rows would each be nearer than the last, and all be measured.
+    order = np.random.default_rng(0).permutation(n)
+    sample = points[order[:SAMPLE]]
+    centre = np.median(sample, axis=0)
+    extent = 2 * float(np.quantile(np.linalg.norm((sample - centre) * scales, axis=1), USUAL_SHARE))
+    screen = Screen(
+        panels=empty_panels(n, p),
+        half_squares=np.empty(n, dtype=np.int32),
+        order=order,
+        centre=centre,
+        factor=RADIUS / max(extent, LEAST_EXTENT),
+        slack=2 * rounding_error(p),
+    )
+
+    def fill(block: slice) -> None:
+        rough = _rough(points.take(order[block], axis=0), scales, screen)
+        screen.half_squares[block] = np.einsum("ij,ij->i", rough, rough) / 2
+        pack(rough.T.copy(), np.ones(len(rough)), 0, screen.panels[block.start // PANEL :])
+
+    parallel(fill, blocks(n, BLOCK_POINTS))
+    return screen
+
+
+def search_screened(points: Floats, screen: Screen, scales: Floats, queries: Floats, finds: Finds) -> None:
+    rough = _rough(queries, scales, screen)
+    squares = np.einsum("ij,ij->i", rough, rough)
+    products = np.empty((GROUP, TILE), dtype=np.int32)
+    search_tiles(points, screen, scales, queries, groups_of(rough), squares, products, finds)
+
+
+def _rough(rows: Floats, scales: Floats, screen: Screen) -> Floats:
+    """Moving two points to the nearest places in a box, or in a ball, never takes them further apart."""
+    rough = rows - screen.centre
+    with np.errstate(over="ignore"):
+        rough *= scales
+        rough *= screen.factor
+    rough.clip(-RADIUS, RADIUS, out=rough)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rough, rough))
+    rough *= (RADIUS / np.maximum(lengths, RADIUS))[:, np.newaxis]
+    return np.asarray(np.rint(rough, out=rough))
