@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from statserve.runtime.control import Cancelled
-from statserve.runtime.processes import processes
+from statserve.runtime.processes import NICEST, processes
 from statserve.storage.disk import full_disk_refused
 
-NICENESS = 19  # jobs yield the cores to requests
 SLOTS_PER_PROCESS = 2  # a batch is ready for each process that finishes one
 
 
@@ -107,7 +106,7 @@ class LocalPool:
                 self._run(number, waiting.call).add_done_callback(partial(self._finish, number, waiting.future))
 
     def _start_process(self) -> Executor:
-        executor: Executor = processes(1, self._preload, niceness=NICENESS)
+        executor: Executor = processes(1, self._preload, niceness=NICEST)
         return executor
 
     def _run(self, number: int, call: Callable[[], Any]) -> Future[Any]:

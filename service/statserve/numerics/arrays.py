@@ -8,6 +8,7 @@ from typing import Annotated, Any, Generic, TypeVar, cast, get_type_hints
 
 import numpy as np
 from numba import njit, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import typeof_impl
 from numpy.typing import NDArray
 
@@ -68,6 +69,12 @@ class Kernel:
 
     @lazy
     def compiled(self) -> Any:
+        # Two threads that made one of numba's types at once would get two, and the kernel would refuse the other's.
+        with global_compiler_lock:
+            return self._dispatcher
+
+    @lazy
+    def _dispatcher(self) -> Any:
         signature = _argument_types(self._function)
         # numba's cache watches only a kernel's own file, but is named after the kernel. So name it after the others.
         self._function.__qualname__ = self._function.__name__ + self._digest_of_imported_kernels()

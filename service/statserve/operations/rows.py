@@ -7,6 +7,7 @@ from statserve.operations.service import Service
 from statserve.runtime.control import checkpoint, hold, reserve
 from statserve.simulation.populations import drawn
 from statserve.simulation.specs import SampleSpec
+from statserve.storage.blobs import Content
 from statserve.storage.datasets import DatasetInfo
 from statserve.storage.store import new_id
 from statserve.tables.reading import binary_format, is_json, read_table
@@ -39,17 +40,17 @@ def referenced(body: bytes) -> str | None:
     return reference[1].decode() if reference else None
 
 
-def upload(service: Service, body: bytes, options: ReadOptions, name: str | None) -> DatasetInfo:
+def upload(service: Service, body: Content, options: ReadOptions, name: str | None) -> DatasetInfo:
     service.store.require_room()
-    if binary_format(body) == "Parquet":
+    if binary_format(_beginning(body)) == "Parquet":
         table = service.sandbox.run("statserve.tables.storing:read_parquet_upload", body, _for_child(options))
         if isinstance(table, TableSummary):
             checkpoint()
             return service.datasets.add_file(new_id("ds"), body, table, name)
         hold(int(table.frame.estimated_size()))
     else:
-        table = read(service, body, options)
-    reserve(int(table.frame.estimated_size()))  # for the file that it is stored as
+        table = read(service, _whole(body), options)
+    reserve(int(table.frame.estimated_size()))  # for encoding the file that it is stored as
     checkpoint()
     return service.datasets.add(new_id("ds"), table, name)
 
@@ -59,6 +60,20 @@ def sample(service: Service, spec: SampleSpec) -> DatasetInfo:
     table = drawn(spec.population, spec.n, seed, with_truth=spec.truth)
     checkpoint()
     return service.datasets.add(new_id("ds"), table, spec.name, seed)
+
+
+def _beginning(body: Content) -> bytes:
+    if isinstance(body, bytes):
+        return body
+    with body.open("rb") as file:
+        return file.read(SAMPLED_BYTES)
+
+
+def _whole(body: Content) -> bytes:
+    if isinstance(body, bytes):
+        return body
+    hold(body.stat().st_size)
+    return body.read_bytes()
 
 
 def _for_child(options: ReadOptions) -> ReadOptions:

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-YOUNG_OBJECTS = 10_000  # with Python's own 700, a table of thousands of columns sets off scans of every object
+YOUNG_OBJECTS = 2_000  # as from Python 3.13; with 700, a table of thousands of columns sets off scans of every object
 
 
 @contextmanager

@@ -3,8 +3,10 @@
 import importlib
 import os
 import signal
+import sys
 import threading
 import time
+from contextlib import suppress
 
 from loky import ProcessPoolExecutor
 
@@ -12,6 +14,7 @@ from statserve.runtime.garbage import starting_up
 
 ONE_BLAS_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 PARENT_POLL_SECONDS = 0.25
+NICEST = 19  # on Linux, such a process also leaves its core at once when a request wants it
 
 
 def processes(count: int, preload: str, *, niceness: int) -> ProcessPoolExecutor:
@@ -26,6 +29,9 @@ def processes(count: int, preload: str, *, niceness: int) -> ProcessPoolExecutor
 def begin_child(parent: int, preload: str, niceness: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(niceness)
+    if niceness == NICEST and sys.platform == "linux":
+        with suppress(OSError):  # a sandbox may forbid it
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     exit_with_parent(parent)
     with starting_up():
         importlib.import_module(preload)

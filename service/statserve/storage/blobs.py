@@ -1,16 +1,16 @@
 """Where the files of datasets and models are kept. A file is written once, whole, and never changed."""
 
 import errno
-import os
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import IO, Literal, Protocol
 
 from statserve.errors import Unavailable
-from statserve.storage.disk import full_disk_refused, require_room, sync_folder
+from statserve.storage.disk import full_disk_refused, require_room, sync
 
 Kind = Literal["datasets", "models"]
+Content = bytes | Path  # a file is in the scratch folder, and storing it may move it
 
 SUFFIXES: dict[Kind, str] = {"datasets": ".parquet", "models": ".zip"}
 CHUNK_BYTES = 2**20
@@ -22,7 +22,7 @@ class BlobStore(Protocol):
     def new_key(self, kind: Kind, item_id: str) -> str:
         """Where to put an item's file."""
 
-    def put(self, key: str, content: bytes) -> None:
+    def put(self, key: str, content: Content) -> None:
         """Once this returns, the file survives a crash. Until then no reader sees any of it."""
 
     def get(self, key: str) -> bytes | None:
@@ -46,6 +46,11 @@ def checksum_of(chunks: Iterable[bytes | memoryview]) -> int:
     return checksum
 
 
+def checksum_of_file(file: IO[bytes]) -> int:
+    with file:
+        return checksum_of(iter(lambda: file.read(CHUNK_BYTES), b""))
+
+
 class FileBlobs:
     """The folders `datasets` and `models` of a data directory."""
 
@@ -56,17 +61,17 @@ class FileBlobs:
     def new_key(self, kind: Kind, item_id: str) -> str:
         return f"{kind}/{item_id}{SUFFIXES[kind]}"
 
-    def put(self, key: str, content: bytes) -> None:
-        require_room(self._root, len(content))
+    def put(self, key: str, content: Content) -> None:
+        require_room(self._root, 0 if isinstance(content, Path) else len(content))
         path = self._root / key
-        draft = self._scratch / path.name
+        draft = content if isinstance(content, Path) else self._scratch / path.name
         try:
-            with full_disk_refused(), draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+            with full_disk_refused():
+                if not isinstance(content, Path):
+                    draft.write_bytes(content)
+                sync(draft)
                 draft.replace(path)
-                sync_folder(path.parent)
+                sync(path.parent)
         finally:
             draft.unlink(missing_ok=True)
 
@@ -85,8 +90,7 @@ class FileBlobs:
 
     def checksum(self, key: str) -> int | None:
         try:
-            with (self._root / key).open("rb") as file:
-                return checksum_of(iter(lambda: file.read(CHUNK_BYTES), b""))
+            return checksum_of_file((self._root / key).open("rb"))
         except OSError as error:
             _refuse_shortage(error)
             return None

@@ -7,14 +7,16 @@ from pydantic import Field
 
 from statserve.errors import Conflict, NotFound
 from statserve.runtime.control import reserve
+from statserve.storage.blobs import Content
 from statserve.storage.cache import Cache, Entry
 from statserve.storage.catalogue.listing import Listing
 from statserve.storage.dependents import MODELS_SHOWN, Dependents, references
-from statserve.storage.store import Store, now
+from statserve.storage.disk import full_disk_refused
+from statserve.storage.store import Store, new_id, now
 from statserve.tables.describing import Column, described_table
 from statserve.tables.storing import TableSummary, summarize
 from statserve.tables.table import Table
-from statserve.tables.writing import PARQUET, write
+from statserve.tables.writing import write_parquet
 from statserve.values import Note, Value, quoted
 
 EXAMPLES = ("example-regression", "example-classes")
@@ -44,12 +46,18 @@ class Datasets:
 
     def add(self, dataset_id: str, table: Table, name: str | None, seed: int | None = None) -> DatasetInfo:
         summary = summarize(table)
-        info = self.add_file(dataset_id, write(table.frame, PARQUET), summary, name, seed)
+        draft = self._store.scratch / new_id("draft")
+        try:
+            with full_disk_refused(), draft.open("wb") as file:
+                write_parquet(table.frame, file)
+            info = self.add_file(dataset_id, draft, summary, name, seed)
+        finally:
+            draft.unlink(missing_ok=True)
         self._cache.put(_cache_key(dataset_id), Entry(table, summary.size))
         return info
 
     def add_file(
-        self, dataset_id: str, parquet: bytes, summary: TableSummary, name: str | None, seed: int | None = None
+        self, dataset_id: str, parquet: Content, summary: TableSummary, name: str | None, seed: int | None = None
     ) -> DatasetInfo:
         info = DatasetInfo(
             id=dataset_id,

@@ -56,9 +56,9 @@ def full_disk_refused() -> Iterator[None]:
         raise
 
 
-def sync_folder(folder: Path) -> None:
-    """Make the folder's list of names survive a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: Path) -> None:
+    """Make a file's content, or a folder's list of names, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

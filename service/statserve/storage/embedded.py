@@ -8,7 +8,7 @@ from pathlib import Path
 
 from statserve.errors import InvalidInput
 from statserve.storage import disk
-from statserve.storage.blobs import SUFFIXES, FileBlobs, Kind
+from statserve.storage.blobs import SUFFIXES, Content, FileBlobs, Kind
 from statserve.storage.catalogue import Catalogue
 from statserve.storage.catalogue.refs import LocalRefs
 from statserve.storage.catalogue.schema import FORMAT
@@ -39,7 +39,7 @@ class EmbeddedStore(Store):
         for kind in SUFFIXES:
             (self.root / kind).mkdir(exist_ok=True)
         unlisted = self._set_aside_unlisted_files()
-        disk.sync_folder(self.root)
+        disk.sync(self.root)
         disk.lay_ballast(self.scratch)
         return unlisted
 
@@ -61,7 +61,7 @@ class EmbeddedStore(Store):
         self.sqlite.truncate_log()
 
     @contextmanager
-    def writing(self, kind: Kind, item_id: str, content: bytes) -> Iterator[str]:
+    def writing(self, kind: Kind, item_id: str, content: Content) -> Iterator[str]:
         key = self.blobs.new_key(kind, item_id)
         try:
             self.blobs.put(key, content)

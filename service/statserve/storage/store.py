@@ -1,5 +1,6 @@
 """A catalogue and a blob store, kept in step: an item has both its row and its file, or does not exist."""
 
+import io
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from typing import ClassVar
 
 from statserve.errors import Conflict
 from statserve.storage import disk
-from statserve.storage.blobs import BlobStore, Kind, checksum_of
+from statserve.storage.blobs import BlobStore, Content, Kind, checksum_of, checksum_of_file
 from statserve.storage.catalogue import Catalogue
 from statserve.storage.catalogue.items import StoredFile
 from statserve.storage.catalogue.refs import LocalRefs
@@ -65,7 +66,7 @@ class Store(ABC):
         """A transaction that frees room, and so must succeed on a full disk."""
 
     @abstractmethod
-    def writing(self, kind: Kind, item_id: str, content: bytes) -> AbstractContextManager[str]:
+    def writing(self, kind: Kind, item_id: str, content: Content) -> AbstractContextManager[str]:
         """Write a file and give its key. If the block fails, the file goes, unless the item was added after all."""
 
     @abstractmethod
@@ -80,10 +81,11 @@ class Store(ABC):
         disk.require_room(self.root, size)
 
     @contextmanager
-    def adding(self, kind: Kind, item_id: str, record: bytes, content: bytes) -> Iterator[None]:
+    def adding(self, kind: Kind, item_id: str, record: bytes, content: Content) -> Iterator[None]:
         """Make the file durable, and then commit the row, together with whatever the block changes."""
+        source = content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
         with ThreadPoolExecutor(1) as aside:
-            checksum = aside.submit(checksum_of, [content])
+            checksum = aside.submit(checksum_of_file, source)
             with self.writing(kind, item_id, content) as key, self.catalogue.transaction():
                 if self.catalogue.items[kind].file(item_id):
                     raise Conflict("already_exists", f"{item_id} has just been stored by another server.")

@@ -13,7 +13,7 @@ from statserve.storage.blobs import Kind, checksum_of
 from statserve.storage.catalogue import Catalogue
 from statserve.storage.catalogue.items import StoredFile
 from statserve.storage.catalogue.sqlite import Sqlite
-from statserve.storage.disk import sync_folder
+from statserve.storage.disk import sync
 from statserve.storage.embedded import CATALOGUE_FILE, EmbeddedStore
 from statserve.storage.store import Store
 from statserve.values import listed
@@ -71,7 +71,7 @@ def back_up(source: Store | Path, folder: Path) -> Copied:
         copied = copy_store(source, destination)
         shutil.rmtree(destination.scratch)
     draft.replace(folder / CATALOGUE_FILE)
-    sync_folder(folder)
+    sync(folder)
     return copied
 
 

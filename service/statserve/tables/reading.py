@@ -1,5 +1,6 @@
 """The one way in for rows: any body, known by its content, to a Table."""
 
+import io
 from dataclasses import replace
 from math import isnan
 
@@ -30,7 +31,7 @@ def read_table(data: bytes, options: ReadOptions, expected: Expected = None) -> 
     if kind in ("zip", "workbook"):
         table = grid.table_of(read_workbook(data, options, expected or {}), options, expected)
     elif kind:
-        table = typed.table_of_columnar(typed.decode_columnar(data, kind), options, expected)
+        table = typed.table_of_columnar(typed.decode_columnar(io.BytesIO(data), kind), options, expected)
     else:
         table = _read_text(data, options, expected)
     return finished(table, described=expected is None)

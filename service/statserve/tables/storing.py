@@ -1,6 +1,8 @@
 """What is stored about a table beside its file, and when an uploaded file can be that file."""
 
+import io
 from dataclasses import dataclass
+from pathlib import Path
 
 from statserve.tables.describing import Column, describe
 from statserve.tables.read.typed import decode_columnar, table_of_columnar
@@ -26,10 +28,12 @@ def summarize(table: Table) -> TableSummary:
     return TableSummary(frame.height, describe(table), table.notes, dict(table.mixed_columns), size)
 
 
-def read_parquet_upload(data: bytes, options: ReadOptions) -> Table | TableSummary:
+def read_parquet_upload(data: bytes | Path, options: ReadOptions) -> Table | TableSummary:
     """Only the summary, if reading changed nothing: then the file can be stored as it came, which saves encoding it."""
-    frame = decode_columnar(data, "Parquet")
+    with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
+        frame = decode_columnar(file, "Parquet")
+        size = file.seek(0, io.SEEK_END)
     table = finished(table_of_columnar(frame, options, None), described=True)
     is_unchanged = table.frame.schema == frame.schema and table.frame.equals(frame)
-    is_compact = len(data) <= 2 * frame.estimated_size()  # loading it reserves memory by the table's size
+    is_compact = size <= 2 * frame.estimated_size()  # loading it reserves memory by the table's size
     return summarize(table) if is_unchanged and is_compact else table

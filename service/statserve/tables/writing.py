@@ -2,6 +2,7 @@
 
 import codecs
 import io
+from typing import IO
 
 import polars as pl
 
@@ -21,12 +22,16 @@ def write(frame: pl.DataFrame, media_type: str) -> bytes:
         return _csv(frame)
     out = io.BytesIO()
     if media_type == PARQUET:
-        frame.write_parquet(out, compression="lz4", statistics=False)
+        write_parquet(frame, out)
     elif media_type == ARROW_FILE:
         frame.write_ipc(out, compat_level=pl.CompatLevel.oldest())
     else:
         frame.write_ipc_stream(out, compat_level=pl.CompatLevel.oldest())
     return out.getvalue()
+
+
+def write_parquet(frame: pl.DataFrame, out: IO[bytes]) -> None:
+    frame.write_parquet(out, compression="lz4", statistics=False)
 
 
 def _csv(frame: pl.DataFrame) -> bytes:

@@ -1,6 +1,7 @@
 """Bodies that carry rows or files, and how OpenAPI describes them."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from fastapi import Request
@@ -25,13 +26,14 @@ MOST_PARTS = 16  # of a form, each of which may take a megabyte of memory
 
 @dataclass(slots=True)
 class Body:
-    """In memory, or if large in a nameless file in the data directory, until its turn comes."""
+    """In memory, or if large in a scratch file, until its turn comes."""
 
     size: int
     data: bytes = b""
     file: IO[bytes] | None = None
     filename: str | None = None
     charset: str | None = None
+    path: Path | None = None  # of the file, if it has a name
 
     @classmethod
     def of_upload(cls, upload: UploadFile) -> "Body":
@@ -70,7 +72,7 @@ async def receive_body(request: Request) -> Body:
         message = await call.receive()
         await spool.add(_part(message))
     data = await spool.finish()
-    return Body(spool.size, data, spool.file, charset=charset)
+    return Body(spool.size, data, spool.file, charset=charset, path=Path(spool.file.name) if spool.file else None)
 
 
 def _part(message: Message) -> bytes:

@@ -67,6 +67,12 @@ class Call:
         if coding and coding.lower() != b"identity":
             self._inflater = Inflater(coding, self._next_part)
 
+    def finish(self) -> None:
+        """The server's channels lead back to the call, and a cycle would be left for the garbage collector."""
+        while self.when_done:
+            self.when_done.pop(0)()
+        del self._receive, self._send, self._inflater
+
     # These two choose a channel and are no coroutines themselves, since each layer of those slows every prediction.
 
     def receive(self) -> Awaitable[Message]:

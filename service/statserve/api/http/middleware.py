@@ -69,8 +69,7 @@ class RequestMiddleware:
                 fault = error
             await _refuse(scope, call, problem)
         finally:
-            for finish in call.when_done:
-                finish()
+            call.finish()
         self._record(scope["method"], call, perf_counter() - began, fault)
 
     def _match(self, scope: Scope) -> Match:

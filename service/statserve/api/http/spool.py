@@ -1,8 +1,8 @@
-"""Where a body is kept as it arrives: in memory while it is small, and then in a nameless file."""
+"""Where a body is kept as it arrives: in memory while it is small, and then in a scratch file."""
 
 import asyncio
 from contextlib import suppress
-from tempfile import TemporaryFile
+from tempfile import NamedTemporaryFile
 from typing import IO, ClassVar
 
 from statserve.storage.disk import full_disk_refused
@@ -43,12 +43,12 @@ class Spool:
     def close(self) -> None:
         self._forget_parts()
         if self.file:
-            with suppress(OSError):  # on a full disk it tries once more to write what is left
+            with suppress(OSError):  # the disk may be full, or the file may have been stored
                 self.file.close()
 
     async def _write(self) -> None:
         with full_disk_refused():
-            self.file = self.file or TemporaryFile()  # noqa: SIM115 - `close` closes it
+            self.file = self.file or NamedTemporaryFile()  # noqa: SIM115 - `close` closes it
             await asyncio.to_thread(_append, self.file, self._parts)
         self._forget_parts()
 

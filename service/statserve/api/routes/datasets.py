@@ -75,7 +75,8 @@ async def upload_dataset(request: Request, context: Ctx, options: Annotated[Uplo
     name = options.name or (body.filename and body.filename[:LONGEST_NAME])
 
     def reply() -> Response:
-        return _created(context, rows.upload(context.service, body.read(), body.with_charset(options), name))
+        content = body.path or body.read()
+        return _created(context, rows.upload(context.service, content, body.with_charset(options), name))
 
     return await offload(request, reply)
 

@@ -17,7 +17,7 @@ FEWEST_SCREENED_QUERIES = 16
 # Queries are worth sorting by their place in a tree of this many leaves, if there are this many of them.
 SORTED_LEAVES = 32
 SORTED_QUERIES = 256
-SCREENED_QUERIES = 128
+SCREENED_QUERIES = 256
 COSTLY_QUERIES = 256
 CHEAP_QUERIES = 1024
 BLOCK_FINDS = 2**18

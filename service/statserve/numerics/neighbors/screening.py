@@ -3,8 +3,8 @@
 import numpy as np
 
 from statserve.numerics.arrays import Floats
-from statserve.numerics.neighbors.search import TILE, Finds, Screen, search_tiles
-from statserve.numerics.quantized import GROUP, PANEL, RADIUS, empty_panels, groups_of, pack, rounding_error
+from statserve.numerics.neighbors.search import Finds, Screen, search_tiles
+from statserve.numerics.quantized import PANEL, RADIUS, empty_panels, groups_of, pack, rounding_error
 from statserve.runtime.threads import blocks, parallel
 
 SAMPLE = 1001  # points, that place the ball
@@ -41,8 +41,7 @@ def screen_of(points: Floats, scales: Floats) -> Screen:
 def search_screened(points: Floats, screen: Screen, scales: Floats, queries: Floats, finds: Finds) -> None:
     rough = _rough(queries, scales, screen)
     squares = np.einsum("ij,ij->i", rough, rough)
-    products = np.empty((GROUP, TILE), dtype=np.int32)
-    search_tiles(points, screen, scales, queries, groups_of(rough), squares, products, finds)
+    search_tiles(points, screen, scales, queries, groups_of(rough), squares, finds)
 
 
 def _rough(rows: Floats, scales: Floats, screen: Screen) -> Floats:

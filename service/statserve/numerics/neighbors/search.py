@@ -26,6 +26,7 @@ from statserve.numerics.arrays import (
     OutVector,
     Vector,
     inlined,
+    kernel,
     reordered,
     tight,
 )
@@ -33,6 +34,7 @@ from statserve.numerics.quantized import GROUP, PANEL, multiply
 
 MARGIN = 1 + 3e-12  # takes in the powers of all distances within 1e-12 of the k-th
 TILE = 256  # points, whose panels stay in the cache while every query passes
+RUN = 32  # of a tile's points, that one vector comparison rules out
 FEW_FINDS = 128
 FEW_NEIGHBORS = 32
 LEAST_CLOSENESS = -(2.0**31)
@@ -245,6 +247,41 @@ def _cut(power: float, square: float, screen: Screen) -> int:
 
 
 @tight
+def _search_tile(
+    points: Matrix,
+    screen: Screen,
+    start: int,
+    scales: Vector,
+    queries: Matrix,
+    rough_queries: OutShortMatrix,
+    squares: Vector,
+    cuts: OutCodes,
+    products: OutCodeMatrix,
+    finds: Finds,
+) -> None:
+    """Measure each point of a tile that is within a query's cut, and tighten the cuts."""
+    panels = screen.panels[start // PANEL : (start + TILE) // PANEL]
+    half_squares = screen.half_squares[start : start + TILE]
+    for i in range(len(queries)):
+        if i % GROUP == 0:
+            multiply(rough_queries[i : i + GROUP], panels, products)
+        of_query = products[i % GROUP]
+        if _closest(of_query, half_squares) < cuts[i]:
+            continue
+        least = finds.least[i]
+        for first in range(0, len(half_squares), RUN):
+            if _closest(of_query[first:], half_squares[first : first + RUN]) < cuts[i]:
+                continue
+            for j in range(first, min(first + RUN, len(half_squares))):
+                if of_query[j] - half_squares[j] >= cuts[i] and finds.counts[i] >= 0:
+                    point = screen.order[start + j]
+                    power = _power(points[point], queries[i], scales)
+                    if power <= least[0] * MARGIN:
+                        finds.counts[i] = _offer(power, point, least, finds.points[i], finds.powers[i], finds.counts[i])
+                        cuts[i] = _cut(least[0], squares[i], screen)
+
+
+@kernel
 def search_tiles(
     points: Matrix,
     screen: Screen,
@@ -252,33 +289,16 @@ def search_tiles(
     queries: Matrix,
     rough_queries: OutShortMatrix,
     squares: Vector,
-    products: OutCodeMatrix,
     finds: Finds,
 ) -> None:
     """Screen every point by rough products, and measure only those that might be near enough.
 
-    A rough point x is within r of a rough query q if its closeness, q·x − ½‖x‖², is at least ½(‖q‖² − r²).
-    `squares` are the ‖q‖², and `products` is working space, GROUP × TILE.
+    A rough point x is within r of a rough query q if its closeness, q·x − ½‖x‖², is at least the cut ½(‖q‖² − r²).
+    `squares` are the ‖q‖².
     """
+    cuts = np.full(len(queries), LEAST_CLOSENESS, dtype=np.int32)
+    products = np.empty((GROUP, TILE), dtype=np.int32)
     for start in range(0, len(points), TILE):
-        panels = screen.panels[start // PANEL : (start + TILE) // PANEL]
-        half_squares = screen.half_squares[start : start + TILE]
-        tile = screen.order[start : start + TILE]
-        for i in range(len(queries)):
-            if i % GROUP == 0:
-                multiply(rough_queries[i : i + GROUP], panels, products)
-            of_query = products[i % GROUP]
-            least = finds.least[i]
-            cut = _cut(least[0], squares[i], screen)
-            if _closest(of_query, half_squares) < cut:
-                continue
-            count = finds.counts[i]
-            for j, point in enumerate(tile):
-                if of_query[j] - half_squares[j] >= cut and count >= 0:
-                    power = _power(points[point], queries[i], scales)
-                    if power <= least[0] * MARGIN:
-                        count = _offer(power, point, least, finds.points[i], finds.powers[i], count)
-                        cut = _cut(least[0], squares[i], screen)
-            finds.counts[i] = count
+        _search_tile(points, screen, start, scales, queries, rough_queries, squares, cuts, products, finds)
     for i in range(len(queries)):
         finds.counts[i] = _trim(finds.least[i, 0] * MARGIN, finds.points[i], finds.powers[i], finds.counts[i])

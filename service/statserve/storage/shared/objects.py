@@ -11,7 +11,7 @@ from obstore.exceptions import BaseError
 from obstore.store import ObjectStore, from_url
 
 from statserve.errors import InvalidInput
-from statserve.storage.blobs import CHUNK_BYTES, SUFFIXES, Kind, checksum_of
+from statserve.storage.blobs import CHUNK_BYTES, SUFFIXES, Content, Kind, checksum_of
 from statserve.storage.outage import Outage
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class ObjectBlobs:
         """Never used before, so that two servers which store the same id at once cannot overwrite each other."""
         return f"{kind}/{item_id}.{secrets.token_hex(4)}{SUFFIXES[kind]}"
 
-    def put(self, key: str, content: bytes) -> None:
+    def put(self, key: str, content: Content) -> None:
         with self._faults_as_problems():
             self._store.put(key, content)
 

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from statserve.errors import InsufficientStorage, InvalidInput, Unavailable
 from statserve.runtime.periodic import Periodic
-from statserve.storage.blobs import Kind
+from statserve.storage.blobs import Content, Kind
 from statserve.storage.catalogue import Catalogue
 from statserve.storage.catalogue.postgres import POLL_SECONDS, Postgres
 from statserve.storage.catalogue.refs import RefMirror
@@ -115,7 +115,7 @@ class SharedStore(Store):
         return self.catalogue.transaction()
 
     @contextmanager
-    def writing(self, kind: Kind, item_id: str, content: bytes) -> Iterator[str]:
+    def writing(self, kind: Kind, item_id: str, content: Content) -> Iterator[str]:
         key = self.blobs.new_key(kind, item_id)
         self.catalogue.loose_blobs.expect(key, WRITE_SECONDS)
         try:

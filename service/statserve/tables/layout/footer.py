@@ -72,7 +72,7 @@ def _blank_rows(frame: pl.DataFrame) -> pl.Series:
 
 
 def is_blank(cells: pl.Series) -> pl.Series:
-    return (cells.str.strip_chars() == "").fill_null(value=True) if cells.dtype == pl.String else cells.is_null()
+    return ~cells.str.contains(r"\S").fill_null(value=False) if cells.dtype == pl.String else cells.is_null()
 
 
 def _comments(frame: pl.DataFrame) -> pl.Series:

@@ -1,10 +1,9 @@
 """Tables that bring their own types: JSON, Parquet and Arrow."""
 
-import io
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import MAXYEAR, MINYEAR
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -48,10 +47,10 @@ def _utc_notes(names: list[str]) -> list[Note]:
     )
 
 
-def decode_columnar(data: bytes, kind: str) -> pl.DataFrame:
+def decode_columnar(file: IO[bytes], kind: str) -> pl.DataFrame:
     read = {"Parquet": pl.read_parquet, "Arrow": pl.read_ipc, "Arrow stream": pl.read_ipc_stream}[kind]
     try:
-        frame = read(io.BytesIO(data))
+        frame = read(file)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).partition("\n")[0][:LONGEST_CAUSE]
         detail = f"The {kind} file is damaged or truncated ({cause}). Write it again."

@@ -116,8 +116,7 @@ class _TypeInferrer:
         cells = clean_text(raw)
         is_marker = cells.str.contains(MISSING)
         present = cells.set(is_marker, None) if is_marker.any() else cells
-        could_be_numbers = present.str.contains(r"^\D{0,6}\d|\p{Sc}|(?i)^[+-]?inf").sum()
-        if wanted != "number" and could_be_numbers <= NUMERIC_SHARE * present.count():
+        if wanted != "number" and not _may_be_numbers(present):
             return _Column(cells, present)
         numbers = parse_numbers(present)
         return _Column(cells, present, numbers, numbers.mark if numbers.are_most else None)
@@ -204,6 +203,15 @@ class _TypeInferrer:
         self._remark("century", name, when=dates.guessed_century)
         self._remark("utc", name, when=dates.moved_to_utc)
         return dates.values
+
+
+def _may_be_numbers(cells: pl.Series) -> bool:
+    """Parsing is slow, so it is spared a column with few digits, or with a few labels such as `level 3`."""
+    if len(cells) > PARALLEL_ROWS and 2 * cells.head(PARALLEL_ROWS).n_unique() <= PARALLEL_ROWS:
+        labels = parse_numbers(cells.unique())
+        if not (labels.with_point.count() or labels.with_comma.count() or labels.clashing_units):
+            return False
+    return bool(cells.str.contains(r"^\D{0,6}\d|\p{Sc}|(?i)^[+-]?inf").sum() > NUMERIC_SHARE * cells.count())
 
 
 def _has_markers(column: _Column) -> bool:

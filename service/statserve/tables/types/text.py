@@ -52,6 +52,8 @@ def as_levels(cells: pl.Series, *, keep_na: bool) -> pl.Series:
     if not keep_na and not _are_two_letter_codes(cells):
         missing |= cells == "NA"
     levels = cells.set(missing, None).replace(QUOTED_NA, "NA")
+    if not levels.str.starts_with("'").any():
+        return levels
     return levels.zip_with(levels.str.contains(_SINGLE_QUOTED), levels.str.replace(_GUARDED, "${1}"))
 
 
@@ -60,5 +62,6 @@ def name_without_guard(name: str) -> str:
 
 
 def _are_two_letter_codes(cells: pl.Series) -> bool:
-    others = cells.filter(cells != "NA").unique()
+    distinct = cells.unique()
+    others = distinct.filter(distinct != "NA")
     return bool(len(others) and 2 * others.str.contains("^[A-Z]{2}$").sum() >= len(others))
