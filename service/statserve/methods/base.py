@@ -162,8 +162,10 @@ class Method(Spec):
     @property
     def hyperparameter(self) -> Hyperparameter | None:
         """The one that was set, or else the default."""
-        specified = [each for each in self.hyperparameters if getattr(self, each.field) is not None]
-        return next(iter(specified or self.hyperparameters), None)
+        for each in self.hyperparameters:
+            if getattr(self, each.field) is not None:
+                return each
+        return self.hyperparameters[0] if self.hyperparameters else None
 
     @property
     def values(self) -> list[float] | None:

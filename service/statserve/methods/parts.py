@@ -72,12 +72,13 @@ class LinearParts(Parts):
 
 def column_groups(columns: DesignColumns) -> tuple[list[tuple[int, ...]], Ints]:
     """The sets of features behind the design's terms, as they were first written, and each column's place in them."""
-    places: dict[frozenset[int], int] = {}
+    places: dict[int | frozenset[int], int] = {}
     groups: list[tuple[int, ...]] = []
     group_of_column: list[int] = []
     for term in columns.terms:
-        place = places.setdefault(frozenset(term.features), len(places))
+        features = tuple(dict.fromkeys(term.features) if len(term.features) > 1 else term.features)
+        place = places.setdefault(frozenset(features) if len(features) > 1 else features[0], len(places))
         if place == len(groups):
-            groups.append(tuple(dict.fromkeys(term.features)))
+            groups.append(features)
         group_of_column += [place] * len(term.names)
     return groups, np.array(group_of_column)

@@ -31,6 +31,9 @@ class Scores(NamedTuple):
     def at(self, i: int) -> "Scores":
         return Scores(self.values[:, i : i + 1], None if self.reach is None else self.reach[:, i : i + 1])
 
+    def times(self, exposure: Floats) -> "Scores":
+        return self._replace(values=self.values * exposure[:, np.newaxis, np.newaxis])
+
 
 def stacked(parts: list[Scores]) -> Scores:
     if len(parts) == 1:

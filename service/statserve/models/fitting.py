@@ -16,6 +16,7 @@ from statserve.models.path_summaries import summarize_paths
 from statserve.models.preparing import Candidate, Prepared, prepare, prepare_all_rows
 from statserve.models.profile import TrainingProfile
 from statserve.models.specs import FitSpec
+from statserve.numerics.design import DesignMatrix
 from statserve.preprocessing.schema_learning import with_ranges
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.metrics import Metrics, cv_standard_error, measure
@@ -94,7 +95,7 @@ def _model(spec: FitSpec, fit: _Fit, test: _Test | None, notes: list[Note]) -> M
     data = prepared.train
     schema = with_ranges(prepared.schema, data.summary)
     selection = fit.selection
-    trained = _training_scores(data, fit.pipeline)
+    trained = _training_scores(data, selection.rows.design.X, fit.pipeline)
     held_out = selection.held_out()
     metrics = Assessment(
         train=measure(trained, prepared.scorer, schema.classes),
@@ -161,10 +162,12 @@ def _diagnostics(
     return Diagnostics.of("training", trained, data)
 
 
-def _training_scores(data: TrainingData, pipeline: Pipeline) -> ScoredRows:
+def _training_scores(data: TrainingData, X: DesignMatrix, pipeline: Pipeline) -> ScoredRows:
     if pipeline.path.neighbors and len(data) > NEIGHBOR_TRAINING_ROWS:
-        data = data.take(sampled_rows(len(data), NEIGHBOR_TRAINING_ROWS))
-    return ScoredRows(pipeline.score(data.values, data.exposure), data.y, data.weights)
+        rows = sampled_rows(len(data), NEIGHBOR_TRAINING_ROWS)
+        data = data.take(rows)
+        X = X.take(rows)
+    return ScoredRows(pipeline.score_encoded(X, data.exposure), data.y, data.weights)
 
 
 def _cv_metrics(held_out: ScoredRows, prepared: Prepared) -> RegressionCv | ClassCv:

@@ -11,6 +11,7 @@ PERFECT_R2 = 0.9999
 FEWEST_ROWS = 50  # below this, a perfect classification or ordering may be luck
 FEWEST_UNUSUAL = 10  # rows without the commonest target
 SCREENED_ROWS = 200
+SCREENED_VALUES = 2**18  # so a table of thousands of columns is screened on fewer rows
 CONFIRMED_ROWS = 2_000
 SUSPECTS = 8
 LEAKY_DISORDER = 0.02
@@ -41,7 +42,8 @@ def _telltale_features(data: TrainingData) -> list[str]:
     if len(rows) - counts.max() < FEWEST_UNUSUAL:
         return []
     nominal = data.n_classes > 0
-    screened = _disorder(data.values[rows[:SCREENED_ROWS]], y[:SCREENED_ROWS], nominal=nominal)
+    few = min(max(SCREENED_VALUES // len(data.features), FEWEST_ROWS), SCREENED_ROWS)
+    screened = _disorder(data.values[rows[:few]], y[:few], nominal=nominal)
     suspects = np.sort(np.argsort(screened, kind="stable")[:SUSPECTS])
     disorder = _disorder(data.values[np.ix_(rows, suspects)], y, nominal=nominal)
     return [data.features[j].name for j in suspects[disorder < LEAKY_DISORDER]]

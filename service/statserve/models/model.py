@@ -73,7 +73,6 @@ class Model:
 
     def warm(self) -> None:
         """Build whatever is lazy, such as a k-d tree, so that no prediction waits for it."""
-        self.schema.decoder.from_json(b"[]")
         self.pipeline.score(np.zeros((1, len(self.schema.features))))
 
     @property

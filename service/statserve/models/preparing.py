@@ -20,7 +20,7 @@ from statserve.numerics.glm.families import Family
 from statserve.preprocessing.derived import with_derived
 from statserve.preprocessing.formula import Formula
 from statserve.preprocessing.inputs import Cells
-from statserve.preprocessing.schema import UNSEEN, InputSchema
+from statserve.preprocessing.schema import LARGEST, UNSEEN, InputSchema, check_range
 from statserve.preprocessing.schema_learning import learn_schema
 from statserve.preprocessing.specs import Task
 from statserve.preprocessing.steps.planning import design_shape
@@ -92,7 +92,7 @@ def _prepare(
     # What is read of `spec` here is the same in all, but that the target must have a log if any of them takes it.
     spec = next((each for each in specs if each.transform), specs[0])
     n = table.frame.height
-    cells = with_derived({each.name: each for each in table.frame.get_columns()}, roles.derivations, roles.used, n)
+    cells = with_derived(table.columns, roles.derivations, roles.used, n)
     classify = targets.is_classification(spec, cells[roles.target], methods)
 
     if spec.test and spec.test.where is not None:
@@ -114,7 +114,7 @@ def _prepare(
     reserve(memory)
 
     training = Labelled.of(schema, cells, parts.training)
-    values = schema.values(training.columns)
+    values = schema.unchecked_values(training.columns)
     if spec.missing == "auto" and len(usable.rows) < n:
         schema = _accepting_levels_left_out(schema, cells, values, usable.rows)
     train = TrainingData(
@@ -127,6 +127,8 @@ def _prepare(
         groups=parts.groups,
         clusters=parts.clusters,
     )
+    if len(train) < n or max(-train.summary.low.min(), train.summary.high.max()) > LARGEST:
+        check_range(values, schema.names)
     notes = roles.notes + usable.notes + _imputed(incomplete) + parts.notes
     notes += targets.target_notes(schema, train.y, family)
 
@@ -142,10 +144,7 @@ def _prepare(
         test_notes = fresh.notes
     return Prepared(
         schema=schema,
-        training=[
-            replace(train, formula=formula, transform=each.transform)
-            for each, formula in zip(specs, formulas, strict=True)
-        ],
+        training=[train.modelled(formula, each.transform) for each, formula in zip(specs, formulas, strict=True)],
         rows=parts.training,
         test=test,
         # Rows that were left out for their gaps count here, or the gaps in later rows would look new.

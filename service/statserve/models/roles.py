@@ -12,7 +12,7 @@ from statserve.preprocessing.derived import Derivations
 from statserve.preprocessing.features import choose_features
 from statserve.preprocessing.formula import Factor, Product, with_terms
 from statserve.preprocessing.schema_learning import AsCategory
-from statserve.tables.table import ColumnType, Table, find, type_of
+from statserve.tables.table import Table, find
 from statserve.values import Note, quoted
 
 
@@ -35,7 +35,7 @@ class Roles:
         Where one is to `take_dates`, its default features include each date and the parts of it that repeat.
         """
         spec = specs[0]
-        types: dict[str, ColumnType] = {name: type_of(dtype) for name, dtype in table.frame.schema.items()}
+        types = dict(table.types)
         derivations = Derivations(spec.derived, types)
         types |= dict.fromkeys(derivations.expressions, "number")
 

@@ -98,14 +98,14 @@ def _type_of_kernel(value: Kernel, context: Any) -> Any:
     return types.Dispatcher(value.compiled)
 
 
+def numba_type(hint: Any) -> Any:
+    if hasattr(hint, "_fields"):
+        return types.BaseTuple.from_types(_argument_types(hint), hint)
+    return _SCALARS.get(hint) or hint.__metadata__[0]
+
+
 def _argument_types(annotated: Any) -> tuple[Any, ...]:
     """Of a function's arguments, or of a NamedTuple's fields, whose arrays must all be writable."""
-
-    def numba_type(hint: Any) -> Any:
-        if hasattr(hint, "_fields"):
-            return types.BaseTuple.from_types(_argument_types(hint), hint)
-        return _SCALARS.get(hint) or hint.__metadata__[0]
-
     hints = get_type_hints(annotated, include_extras=True)
     return tuple(numba_type(hint) for name, hint in hints.items() if name != "return")
 

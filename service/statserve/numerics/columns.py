@@ -1,27 +1,39 @@
 """Building design matrices."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from math import isnan
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from numba import types
 
-from statserve.numerics.arrays import Floats, Matrix, OutMatrix, OutVector, Vector, kernel, tight
+from statserve.numerics.arrays import Floats, Matrix, OutMatrix, OutVector, Vector, kernel, numba_type, tight
 from statserve.runtime.threads import blocks, parallel
 
 BLOCK_VALUES = 2**20
 TRANSPOSED_VALUES = 2**18
 FEWEST_TRANSPOSED_ROWS = 1024
-STAGGER = 8  # rows; columns a power of two apart would evict each other from the cache
-COLUMNS_AT_ONCE = 16
+COLUMNS_AT_ONCE = 8  # which fill a line of the cache
+
+_Columns = Annotated[tuple[Floats, ...], types.UniTuple(numba_type(Vector), COLUMNS_AT_ONCE)]
 
 
 def side_by_side(columns: Sequence[Floats], out: Floats) -> None:
     """`np.column_stack` into `out`, in blocks that fit the cache."""
+    padded = [*columns, *columns[-1:] * COLUMNS_AT_ONCE]
 
     def fill(block: slice) -> None:
-        _transpose(np.array([column[block] for column in columns]), out[block])
+        rows = out[block]
+        for first in range(0, len(columns), COLUMNS_AT_ONCE):
+            _interleave(tuple(padded[first : first + COLUMNS_AT_ONCE]), block.start, first, rows)
 
-    parallel(fill, blocks(len(out), max(TRANSPOSED_VALUES // len(columns), FEWEST_TRANSPOSED_ROWS) + STAGGER))
+    parallel(fill, blocks(len(out), max(TRANSPOSED_VALUES // len(columns), FEWEST_TRANSPOSED_ROWS)))
+
+
+def any_gaps(values: Floats) -> bool:
+    if values.size <= BLOCK_VALUES or len(values) == 1:
+        return isnan(np.vdot(values, values))
+    return any(parallel(lambda rows: any_gaps(values[rows]), blocks(len(values), BLOCK_VALUES // values.shape[1])))
 
 
 class ColumnSummary(NamedTuple):
@@ -39,12 +51,13 @@ def summarize_columns(values: Floats, weights: Floats | None) -> ColumnSummary:
     row_weights = np.ones(len(values)) if weights is None else weights
     pieces = blocks(len(values), BLOCK_VALUES // values.shape[1])
     parts = np.array(parallel(lambda rows: _summarize(values[rows], row_weights[rows]), pieces))
-    total, weight, gaps = parts[:, 2:].sum(axis=0)
+    with np.errstate(over="ignore", invalid="ignore"):  # values out of range are refused by their summary
+        total, weight, gaps = parts[:, 2:].sum(axis=0)
+        mean = np.divide(total, weight, out=np.zeros_like(total), where=weight > 0)
     known = weight > 0
     low = np.where(known, parts[:, 0].min(axis=0), 0)
     high = np.where(known, parts[:, 1].max(axis=0), 0)
-    mean = np.divide(total, weight, out=np.zeros_like(total), where=known).clip(low, high)
-    return ColumnSummary(low, high, mean, gaps, bool(gaps.any()))
+    return ColumnSummary(low, high, mean.clip(low, high), gaps, bool(gaps.any()))
 
 
 def powers(values: Floats, recipes: Floats) -> Floats:
@@ -57,12 +70,14 @@ def powers(values: Floats, recipes: Floats) -> Floats:
     return out
 
 
-@kernel
-def _transpose(columns: Matrix, out: OutMatrix) -> None:
-    for start in range(0, len(columns), COLUMNS_AT_ONCE):
-        for i in range(len(out)):
-            for j in range(start, min(start + COLUMNS_AT_ONCE, len(columns))):
-                out[i, j] = columns[j, i]
+@tight
+def _interleave(columns: _Columns, start: int, first: int, out: OutMatrix) -> None:
+    """Copy the columns, from row `start` on, to those of `out` from the `first` on, as far as it has any."""
+    for i in range(len(out)):
+        row = out[i, first:]
+        for j in range(COLUMNS_AT_ONCE):
+            if j < len(row):
+                row[j] = columns[j][np.uint64(start + i)]
 
 
 @tight

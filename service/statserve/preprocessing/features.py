@@ -3,14 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-import polars as pl
-
 from statserve.errors import InvalidInput
 from statserve.expressions.ratios import denominators
 from statserve.preprocessing.derived import Derivations
 from statserve.preprocessing.specs import ColumnSpec
 from statserve.tables.identifiers import are_codes, has_few_repeats, is_identifier, is_mostly_empty
-from statserve.tables.table import Table, find, type_of
+from statserve.tables.table import Table, find
 from statserve.values import Note, listed, quoted
 
 NAMES_LISTED = 100
@@ -55,7 +53,7 @@ def _reasons_to_leave_out(
     *,
     dates: bool,
 ) -> dict[str, str]:
-    columns = {cells.name: cells for cells in table.frame.get_columns()}
+    columns = table.columns
     revealing = _revealing_columns(target, derivations, list(columns))
     behind_reserved = {name: reason for column, reason in reserved.items() for name in derivations.behind([column])}
     reasons = {}
@@ -64,7 +62,7 @@ def _reasons_to_leave_out(
             reasons[name] = "it would give the target away"
         elif name in behind_reserved:
             reasons[name] = behind_reserved[name]
-        elif name in columns and (reason := _why_unfit(columns[name], table, dates=dates)):
+        elif name in columns and (reason := _why_unfit(name, table, dates=dates)):
             reasons[name] = reason
     return reasons
 
@@ -76,17 +74,18 @@ def _revealing_columns(target: str, derivations: Derivations, columns: list[str]
     return {name for name in behind if not (harmless and harmless.issuperset(derivations.sources([name])))}
 
 
-def _why_unfit(cells: pl.Series, table: Table, *, dates: bool) -> str | None:
-    kind = type_of(cells.dtype)
-    if cells.name in table.identifiers or is_identifier(cells):
+def _why_unfit(name: str, table: Table, *, dates: bool) -> str | None:
+    cells = table.columns[name]
+    kind = table.types[name]
+    if name in table.identifiers or is_identifier(cells):
         return "it names the rows"
-    if cells.name.startswith("true_"):
+    if name.startswith("true_"):
         return "it holds the population's truth"
     if not cells.count():
         return "it has no values"
     if kind == "date":
         return None if dates else "it is a date, which only the additive model takes by default"
-    if cells.name in table.mixed_columns:
+    if name in table.mixed_columns:
         # Otherwise it is a measurement with a mistake in it, which the fit will name.
         if are_codes(cells):
             return "it holds codes that mix letters and numbers"

@@ -145,7 +145,7 @@ class InputSchema:
     def cells(self, table: Table, *, with_target: bool = False) -> dict[str, pl.Series]:
         """The inputs, and perhaps the target and the weights, found by name and read as their training types."""
         labels = self._labels if with_target else []
-        available = {cells.name: cells for cells in table.frame.get_columns()}
+        available = table.columns
         matches = {name: match(name, available) for name in self.derivations.sources([*self.sources, *labels])}
         if absent := [name for name, there in matches.items() if there is None]:
             noun = "column" if len(absent) == 1 else "columns"
@@ -170,7 +170,7 @@ class InputSchema:
         return values
 
     def unchecked_values(self, columns: InputColumns) -> Floats:
-        """For a `Screen`, which checks their range along with all else."""
+        """For a caller that checks their range along with all else."""
         return columns.numbers if self._is_plain else self._computed(columns)
 
     def exposures(self, columns: InputColumns) -> Floats | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from statserve.preprocessing.schema import MISSING_LEVEL, Feature, InputSchema, 
 from statserve.preprocessing.specs import Missing
 from statserve.runtime.threads import parallel
 from statserve.settings import limits
-from statserve.tables.table import type_of
+from statserve.tables.table import ColumnType, type_of
 from statserve.tables.types.casting import as_floats
 from statserve.values import Label, quoted
 
@@ -50,12 +51,16 @@ def learn_schema(
     An input may have gaps if it is among `gaps`, or has some in these rows.
     """
 
+    @cache
+    def kind_of(name: str) -> ColumnType:
+        return type_of(cells[name].dtype)
+
     def training(name: str) -> pl.Series:
         return cells[name] if len(rows) == len(cells[name]) else cells[name].gather(rows)
 
     def learn(feature: str | AsCategory) -> Feature:
         name = feature.column if isinstance(feature, AsCategory) else feature
-        kind = type_of(cells[name].dtype)
+        kind = kind_of(name)
         if isinstance(feature, AsCategory) or kind == "category":
             return _category(training(name), rare_levels_admit_new=rare_levels_admit_new)
         return Feature(name, kind)
@@ -71,7 +76,7 @@ def learn_schema(
     inputs = derivations.sources(sources)
     behind = derivations.behind([*sources, target, *([weights] if weights else [])])
     return InputSchema(
-        types={name: type_of(cells[name].dtype) for name in behind if name not in derivations.expressions},
+        types={name: kind_of(name) for name in behind if name not in derivations.expressions},
         derived={name: derivations.expressions[name] for name in derivations.steps(behind)},
         features=learned,
         target=target,

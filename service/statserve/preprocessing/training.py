@@ -56,6 +56,12 @@ class TrainingData:
         """What steps have lately made of these rows, so that methods which want the same columns share them."""
         return []
 
+    def modelled(self, formula: Formula, transform: Transform | None) -> Self:
+        """The same rows and features, and so the same summary, for another model."""
+        other = replace(self, formula=formula, transform=transform)
+        vars(other)["summary"] = self.summary
+        return other
+
     def take(self, rows: Ints | Mask | slice) -> Self:
         return replace(
             self,

@@ -92,7 +92,7 @@ def cross_validate(
         held_out = folds.rows(fold)
         for block in score_blocks(len(held_out), points, data.n_classes):
             rows = held_out[block]
-            scores = predictor.score(data.values[rows], _of_rows(data.exposure, rows))
+            scores = predictor.score(data.values.take(rows, axis=0), _of_rows(data.exposure, rows))
             sums += _sums(scorer.losses(scores, data.y[rows]), _of_rows(data.weights, rows))
             if keep_scores:
                 kept.append(scores)

@@ -1,5 +1,6 @@
 """Steps, then a method, then the way back to the target's units: all that is learned from training rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +10,7 @@ from statserve.methods.base import Method
 from statserve.methods.log_target import LogTargetPath
 from statserve.methods.paths import Path, Scores, stacked
 from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.design import DesignMatrix
 from statserve.preprocessing.design import Design
 from statserve.preprocessing.encoding import Encoding
 from statserve.preprocessing.preprocessor import Preprocessor
@@ -34,14 +36,15 @@ class Pipeline:
     def score(self, values: Floats, exposure: Floats | None = None) -> Scores:
         """With no more than a block of the design matrix in memory at once."""
         if len(values) * self._row_size <= BLOCK_VALUES:
-            scores = self._score(values)
+            scores = self.path.predict(self.preprocessor.transform(values))
         else:
-            first, *others = blocks(len(values), BLOCK_VALUES // self._row_size)
-            head = self._score(values[first])  # alone, so that whatever is lazy is built once
-            scores = stacked([head, *parallel(lambda rows: self._score(values[rows]), others)])
-        if exposure is None:
-            return scores
-        return scores._replace(values=scores.values * exposure[:, np.newaxis, np.newaxis])
+            scores = self._score_blocks(len(values), lambda rows: self.preprocessor.transform(values[rows]))
+        return scores if exposure is None else scores.times(exposure)
+
+    def score_encoded(self, X: DesignMatrix, exposure: Floats | None) -> Scores:
+        """Of rows that have been through the preprocessor."""
+        scores = self._score_blocks(X.n, X.take)
+        return scores if exposure is None else scores.times(exposure)
 
     @lazy
     def _row_size(self) -> int:
@@ -54,8 +57,10 @@ class Pipeline:
         """Of rows, for work that spells out all of their columns."""
         return blocks(n, BLOCK_VALUES // self.preprocessor.p)
 
-    def _score(self, values: Floats) -> Scores:
-        return self.path.predict(self.preprocessor.transform(values))
+    def _score_blocks(self, n: int, encoded: Callable[[slice], DesignMatrix]) -> Scores:
+        first, *others = blocks(n, BLOCK_VALUES // self._row_size)
+        head = self.path.predict(encoded(first))  # alone, so that whatever is lazy is built once
+        return stacked([head, *parallel(lambda rows: self.path.predict(encoded(rows)), others)])
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def says_identifier(name: str) -> bool:
 
 def is_identifier(cells: pl.Series) -> bool:
     """Whether the name says so and the values agree: `customer_id` and `Order No`, but not `year` or `humid`."""
-    if cells.dtype == pl.Float64 and len(cells) and (cells[0] or 0) % 1:  # spares a wide table of measurements the rest
+    if isinstance(cells.dtype, pl.Float64) and len(cells) and (cells[0] or 0) % 1:  # spares measurements the rest
         return False
     labels_rows = bool(ROW_LABEL.fullmatch(cells.name))
     says_id = says_identifier(cells.name)

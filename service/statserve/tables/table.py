@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import ConfigDict, Field, field_validator
 
 from statserve.errors import InvalidInput
+from statserve.numerics.arrays import lazy
 from statserve.values import Note, Value, listed, quoted
 
 ColumnType = Literal["number", "category", "boolean", "date"]
@@ -74,6 +75,15 @@ class Table:
     mixed_columns: Mapping[str, str] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     units: Mapping[str, str] = field(default_factory=dict)
+
+    @lazy
+    def columns(self) -> Mapping[str, pl.Series]:
+        """By name. Asking the frame takes microseconds a column each time, and there may be thousands."""
+        return dict(zip(self.frame.columns, self.frame.get_columns(), strict=True))
+
+    @lazy
+    def types(self) -> Mapping[str, ColumnType]:
+        return dict(zip(self.frame.columns, map(type_of, self.frame.dtypes), strict=True))
 
 
 def type_of(dtype: pl.DataType) -> ColumnType:

@@ -4,7 +4,6 @@ import io
 import zipfile
 
 import msgspec
-import orjson
 from pydantic import ValidationError
 
 from statserve.errors import InvalidInput, Problem
@@ -29,7 +28,7 @@ class _Envelope(msgspec.Struct):
 
 def dump(model: Model) -> bytes:
     arrays: dict[str, Floats] = {}
-    document = orjson.dumps(recorded(model, arrays), option=orjson.OPT_SERIALIZE_NUMPY)
+    document = recorded(model, arrays)
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
         archive.writestr(DOCUMENT, msgspec.json.encode(_Envelope(FORMAT, VERSION, msgspec.Raw(document))))

@@ -10,8 +10,8 @@ from statserve.numerics.linear.data import Fits, Standardized
 from statserve.numerics.linear.quadratic import NotConverged
 
 LONGEST_STEP = 0.7  # from one λ to the next; small steps keep the working set small
-CHECKED_AT_ONCE = 8  # solutions, by one product
-NEARLY_IN = 0.93  # the share of the threshold at which a column is admitted ahead of need
+CHECKED_AT_ONCE = 4  # solutions, by one product
+NEARLY_IN = 0.97  # the share of the threshold at which a column is admitted ahead of need
 # Growing has a fixed cost, so a few more columns are admitted than are wanted, but not too many at once.
 FEWEST_ADMITTED = 16
 FIRST_ADMITTED = 64

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import floor, isnan, log2, log10
+from math import floor, log2, log10
 
 import numpy as np
 
 from statserve.errors import InvalidInput
 from statserve.numerics.arrays import Floats, Ints, lazy
-from statserve.numerics.columns import powers
+from statserve.numerics.columns import any_gaps, powers
 from statserve.numerics.design import DenseBlock
 from statserve.preprocessing.columns import Term
 from statserve.preprocessing.schema import Feature
@@ -80,7 +80,7 @@ class FittedPowers:
 
     def _block(self, columns: Ints, values: Floats) -> DenseBlock:
         same_columns = self._is_identity and values.shape[1] == len(columns)
-        if same_columns and (self.means is None or not isnan(np.vdot(values, values))):
+        if same_columns and (self.means is None or not any_gaps(values)):
             return DenseBlock(values, columns)
         return DenseBlock(powers(values, self._recipes), columns)
 

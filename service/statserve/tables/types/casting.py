@@ -45,9 +45,11 @@ def _parsed(text: pl.Series, kind: ColumnType) -> pl.Series:
 
 def as_floats(cells: pl.Series) -> Floats:
     """Numbers, booleans as 0 and 1, or dates as days since 1970, with NaN for missing."""
+    if isinstance(cells.dtype, pl.Float64):
+        return cells.to_numpy()
     if cells.dtype.is_temporal():
         cells = cells.cast(pl.Datetime("us")).dt.epoch("us") / MICROSECONDS_A_DAY
-    return (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).to_numpy()
+    return cells.cast(pl.Float64).to_numpy()
 
 
 def numbers_if_exact(cells: pl.Series) -> pl.Series:

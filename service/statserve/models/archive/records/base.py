@@ -12,7 +12,6 @@ from statserve.values import require
 
 TAG = "record"  # the field that tells the members of a union apart
 LONGEST_AXIS = 2**31
-_PLAIN = frozenset([str, int, float, bool, tuple, type(None)])
 
 
 def _read(reference: object, info: ValidationInfo) -> Floats:
@@ -46,21 +45,19 @@ class Record(BaseModel):
 _RECORDS: dict[type, type[Record]] = {}
 
 
-def recorded(value: Any, arrays: dict[str, Floats]) -> Any:
-    """As orjson takes it. Each array is put into `arrays`, under the name that the JSON refers to."""
-    if record := _RECORDS.get(type(value)):
-        fields = _tag(record).copy()
-        for name in _fields(record):
-            part = getattr(value, name)
-            fields[name] = part if type(part) in _PLAIN else recorded(part, arrays)
-        return fields
-    if isinstance(value, list) and value and type(value[0]) in _RECORDS:
-        return [recorded(item, arrays) for item in value]
-    if isinstance(value, np.ndarray):
-        name = f"arrays/{len(arrays)}"
-        arrays[name] = np.ascontiguousarray(value, dtype="<f8")
-        return {"file": name, "dtype": "<f8", "shape": value.shape}
-    return orjson.Fragment(value.model_dump_json()) if hasattr(value, "model_dump_json") else value
+def recorded(value: Any, arrays: dict[str, Floats]) -> bytes:
+    """As JSON. Each array is put into `arrays`, under the name that the JSON refers to."""
+
+    def as_json(part: Any) -> Any:
+        if record := _RECORDS.get(type(part)):
+            return _tag(record) | {name: getattr(part, name) for name in _fields(record)}
+        if isinstance(part, np.ndarray):
+            name = f"arrays/{len(arrays)}"
+            arrays[name] = np.ascontiguousarray(part, dtype="<f8")
+            return {"file": name, "dtype": "<f8", "shape": part.shape}
+        return part.item() if isinstance(part, np.generic) else orjson.Fragment(part.model_dump_json())
+
+    return orjson.dumps(value, as_json, orjson.OPT_PASSTHROUGH_DATACLASS)
 
 
 def restored(value: Any) -> Any:
