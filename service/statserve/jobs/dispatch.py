@@ -33,6 +33,7 @@ class Run:
     sent: int = 0
     in_flight: int = 0
     merged: int = 0
+    served: float = 0  # the seconds that its batches have taken since the latest job was added
     recalled: list[int] = field(default_factory=list)
     unmerged: dict[int, Any] = field(default_factory=dict)
     admitted_at: float = field(default_factory=time.monotonic)
@@ -59,6 +60,7 @@ class _Task:
 
     batch: _Batch
     isolated: bool
+    sent_at: float = field(default_factory=time.monotonic)
 
 
 class Dispatcher:
@@ -70,9 +72,14 @@ class Dispatcher:
         self._pool = pool
         self._post = post
         self._end = end
-        self.runs: deque[Run] = deque()
+        self.runs: list[Run] = []
         self._tasks: set[_Task] = set()
         self._suspects: deque[_Batch] = deque()
+
+    def add(self, run: Run) -> None:
+        self.runs.append(run)
+        for each in self.runs:
+            each.served = 0
 
     def remove(self, run: Run) -> None:
         self.runs.remove(run)
@@ -84,15 +91,15 @@ class Dispatcher:
             if self._pool.slots and not self._tasks:
                 self._send(self._suspects.popleft(), isolated=True)
             return
-        passed_over = 0
-        while len(self._tasks) < self._pool.slots and passed_over < len(self.runs):
-            run = self.runs[0]
-            self.runs.rotate(-1)
-            if (number := run.next_batch(LOOKAHEAD * self._pool.slots)) is None:
-                passed_over += 1
-            else:
-                self._send(_Batch(run, number), isolated=False)
-                passed_over = 0
+        while len(self._tasks) < self._pool.slots and (batch := self._next_batch()):
+            self._send(batch, isolated=False)
+
+    def _next_batch(self) -> _Batch | None:
+        """Of the job that has had least time, so that one with short batches does not crawl beside one with long."""
+        for run in sorted(self.runs, key=lambda run: (run.served, run.in_flight)):
+            if (number := run.next_batch(LOOKAHEAD * self._pool.slots)) is not None:
+                return _Batch(run, number)
+        return None
 
     def _send(self, batch: _Batch, *, isolated: bool) -> None:
         run = batch.run
@@ -111,6 +118,7 @@ class Dispatcher:
         run, number = task.batch
         self._tasks.remove(task)
         run.in_flight -= 1
+        run.served += time.monotonic() - task.sent_at
         error = future.exception()
         lost = isinstance(error, self._pool.losses)
         if run not in self.runs:

@@ -196,7 +196,7 @@ class Runner:
         self.wake()
 
     def _admit(self, run: Run) -> None:
-        self._dispatcher.runs.appendleft(run)
+        self._dispatcher.add(run)
         if run.reservation.cancelled:
             self._dismiss(run)
 

@@ -20,7 +20,7 @@ _Columns = Annotated[tuple[Floats, ...], types.UniTuple(numba_type(Vector), COLU
 
 def side_by_side(columns: Sequence[Floats], out: Floats) -> None:
     """`np.column_stack` into `out`, in blocks that fit the cache."""
-    padded = [*columns, *columns[-1:] * COLUMNS_AT_ONCE]
+    padded = [*columns, *[columns[-1]] * COLUMNS_AT_ONCE]
 
     def fill(block: slice) -> None:
         rows = out[block]

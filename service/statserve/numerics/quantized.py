@@ -20,13 +20,14 @@ RADIUS = 32_767
 # The products of a panel of vectors with a group of others fill half of a processor's vector registers.
 PANEL = 16
 GROUP = 4
+SPARE = 0.01  # for float64's own rounding
 
 Shorts = NDArray[np.int16]
 
 
 def rounding_error(dimension: int) -> float:
-    """The furthest that a vector moves, with a little to spare for float64's own rounding."""
-    return sqrt(dimension) / 2 + 0.5
+    """The furthest that a vector moves."""
+    return sqrt(dimension) / 2 + SPARE
 
 
 def empty_panels(count: int, dimension: int) -> Shorts:

@@ -31,7 +31,10 @@ def write(frame: pl.DataFrame, media_type: str) -> bytes:
 
 
 def write_parquet(frame: pl.DataFrame, out: IO[bytes]) -> None:
-    frame.write_parquet(out, compression="lz4", statistics=False)
+    try:
+        frame.write_parquet(out, compression="lz4", statistics=False)
+    except pl.exceptions.ComputeError as error:  # which is how it reports a full disk
+        raise OSError(str(error)) from error
 
 
 def _csv(frame: pl.DataFrame) -> bytes:

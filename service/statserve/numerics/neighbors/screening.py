@@ -7,10 +7,12 @@ from statserve.numerics.neighbors.search import Finds, Screen, search_tiles
 from statserve.numerics.quantized import PANEL, RADIUS, empty_panels, groups_of, pack, rounding_error
 from statserve.runtime.threads import blocks, parallel
 
-SAMPLE = 1001  # points, that place the ball
-USUAL_SHARE = 0.99  # of them, which lie within half its radius; a wild point would leave the others no digits
+SAMPLE = 301  # points, that place the ball
+# The radius is a little more than takes in most of them: a wild point would leave the others no digits.
+USUAL_SHARE = 0.99
+ROOM = 1.25
 LEAST_EXTENT = 1e-150
-BLOCK_POINTS = 128 * PANEL
+BLOCK_VALUES = 2**16
 
 
 def screen_of(points: Floats, scales: Floats) -> Screen:
@@ -19,7 +21,7 @@ def screen_of(points: Floats, scales: Floats) -> Screen:
     order = np.random.default_rng(0).permutation(n)
     sample = points[order[:SAMPLE]]
     centre = np.median(sample, axis=0)
-    extent = 2 * float(np.quantile(np.linalg.norm((sample - centre) * scales, axis=1), USUAL_SHARE))
+    extent = ROOM * float(np.quantile(np.linalg.norm((sample - centre) * scales, axis=1), USUAL_SHARE))
     screen = Screen(
         panels=empty_panels(n, p),
         half_squares=np.empty(n, dtype=np.int32),
@@ -34,7 +36,7 @@ def screen_of(points: Floats, scales: Floats) -> Screen:
         screen.half_squares[block] = np.einsum("ij,ij->i", rough, rough) / 2
         pack(rough.T.copy(), np.ones(len(rough)), 0, screen.panels[block.start // PANEL :])
 
-    parallel(fill, blocks(n, BLOCK_POINTS))
+    parallel(fill, blocks(n, PANEL * (BLOCK_VALUES // (PANEL * p) + 1)))
     return screen
 
 

@@ -269,16 +269,20 @@ def _search_tile(
         if _closest(of_query, half_squares) < cuts[i]:
             continue
         least = finds.least[i]
+        count = finds.counts[i]
         for first in range(0, len(half_squares), RUN):
-            if _closest(of_query[first:], half_squares[first : first + RUN]) < cuts[i]:
+            run = half_squares[first : first + RUN]
+            cut = cuts[i]
+            if _closest(of_query[first:], run) < cut:
                 continue
-            for j in range(first, min(first + RUN, len(half_squares))):
-                if of_query[j] - half_squares[j] >= cuts[i] and finds.counts[i] >= 0:
-                    point = screen.order[start + j]
+            for j, half_square in enumerate(run):
+                if of_query[first + j] - half_square >= cut and count >= 0:
+                    point = screen.order[start + first + j]
                     power = _power(points[point], queries[i], scales)
                     if power <= least[0] * MARGIN:
-                        finds.counts[i] = _offer(power, point, least, finds.points[i], finds.powers[i], finds.counts[i])
-                        cuts[i] = _cut(least[0], squares[i], screen)
+                        count = _offer(power, point, least, finds.points[i], finds.powers[i], count)
+            cuts[i] = _cut(least[0], squares[i], screen)
+        finds.counts[i] = count
 
 
 @kernel
