@@ -114,9 +114,7 @@ class LinearPath(Path):
         return self.coefficients.size
 
     def predict(self, X: DesignMatrix) -> Scores:
-        linear = X @ self._side_by_side
-        linear += self._intercepts_side_by_side
-        linear = linear.reshape((X.n, *self.intercepts.shape))
+        linear = (X @ self._side_by_side + self._intercepts_side_by_side).reshape(X.n, *self.intercepts.shape)
         return Scores(linear if self.link == "identity" else inverse_link(linear, self.link, self.n_classes))
 
     def at(self, i: int) -> Self:

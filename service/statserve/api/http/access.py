@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from functools import lru_cache
 from secrets import compare_digest
 
 from fastapi import Request, Response
@@ -18,6 +19,7 @@ PROXY_HEADERS = frozenset(
     (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip")
 )
 _LOOPBACK = re.compile(rb"(?i)(127(\.\d+){3}|\[::1\]|([\w-]+\.)*localhost)(:\d+)?")
+_is_loopback = lru_cache(maxsize=1)(_LOOPBACK.fullmatch)  # nearly every request names the same host
 
 
 class Access:
@@ -103,7 +105,7 @@ def _require_local(headers: Headers) -> None:
         detail = "This request came through a proxy, and the server has no key. Set STATSERVE_API_KEY to serve it."
         raise Forbidden("proxied_request", detail)
     # Otherwise another site could point its own name at 127.0.0.1, and read the replies.
-    if not _LOOPBACK.fullmatch(headers.get(b"host", b"localhost")):
+    if not _is_loopback(headers.get(b"host", b"localhost")):
         detail = "Without a key this server answers only to localhost. Set STATSERVE_API_KEY to serve other names."
         raise Forbidden("unknown_host", detail)
 
