@@ -9,7 +9,7 @@ run: .venv/.run
 test: .venv/.dev
 	$(BIN)/python -m compileall -q service  # compile once, not in every test process
 	$(BIN)/python -m statserve.operations.compiling
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -ra $(ARGS)  # or the long, lone tests come last
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -ra $(ARGS)  # or the long, lone tests come last
 
 check: .venv/.dev
 	$(BIN)/ruff check .

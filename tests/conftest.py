@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.servers")
 
+from tests.jobs.samples import MEDIUM  # noqa: E402
 from tests.servers import server  # noqa: E402
 
 settings.register_profile(
@@ -15,3 +16,9 @@ settings.load_profile("seeded")
 def api():
     with server() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def undisturbed(api):
+    """The result of the MEDIUM job when nothing goes wrong."""
+    return api.result(api.submit(MEDIUM))

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from statserve.runtime.cgroups import available_memory
-from tests.jobs.test_queue import LONG, MEDIUM, running
+from tests.jobs.samples import LONG, MEDIUM, running
 from tests.servers import Server, accepted, eventually, server
 
 
@@ -109,15 +109,14 @@ def test_the_log_has_each_move_of_an_alias(pair):
     assert [entry["model"] for entry in entries(pair) if entry.get("alias") == "logged"] == [first, second, first]
 
 
-def test_when_the_worker_that_owns_the_pool_dies_its_job_runs_again_and_its_processes_end(pair):
-    expected = pair.result(pair.submit(MEDIUM))
+def test_when_the_worker_that_owns_the_pool_dies_its_job_runs_again_and_its_processes_end(pair, undisturbed):
     job = running(pair, MEDIUM)
     workers = psutil.Process(pair.process.pid).children()
     owner = max(workers, key=lambda worker: len(worker.children()))
     orphans = [child for child in owner.children() if "popen_loky" in " ".join(child.cmdline())]
     owner.kill()
     assert eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in orphans), 10)
-    assert accepted(anew(pair, "GET", f"/v1/jobs/{job}?wait=50"))["result"] == expected
+    assert accepted(anew(pair, "GET", f"/v1/jobs/{job}?wait=50"))["result"] == undisturbed
     eventually(lambda: pair.log.read_text().count("startup complete") == 3)  # the pair is whole again
 
 

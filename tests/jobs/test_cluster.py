@@ -7,7 +7,7 @@ from distributed import Client
 
 import statserve
 from tests.clusters import cluster
-from tests.jobs.test_queue import LONG, MEDIUM, SHORT, running
+from tests.jobs.samples import LONG, MEDIUM, SHORT, running
 from tests.servers import accepted, eventually, server
 
 COMPARISON = {"dataset": "example-classes", "target": "y", "methods": [{"kind": "knn"}, {"kind": "logistic"}]}
@@ -75,11 +75,11 @@ def test_jobs_take_turns_and_cancelling_leaves_the_workers_idle_and_empty(remote
         eventually(lambda: not any(client.processing().values()), 10)
 
 
-def test_a_killed_worker_costs_only_time_and_a_new_one_joins_in(api, remote):
+def test_a_killed_worker_costs_only_time_and_a_new_one_joins_in(undisturbed, remote):
     job, long = running(remote, MEDIUM), running(remote, LONG)
     kill(remote.dask.workers[0])
     remote.dask.add_worker()
-    assert remote.result(job) == api.result(api.submit(MEDIUM))
+    assert remote.result(job) == undisturbed
     kill(remote.dask.workers[1])
     done = remote.job(long)["progress"]["done"]
     eventually(lambda: remote.job(long)["progress"]["done"] > done + 8)
@@ -98,7 +98,7 @@ def test_a_worker_on_another_version_is_a_clear_error(remote):
             client.run(set_version, statserve.__version__)
 
 
-def test_a_paused_worker_gives_its_batches_up_and_with_all_paused_health_says_so(api, remote):
+def test_a_paused_worker_gives_its_batches_up_and_with_all_paused_health_says_so(undisturbed, remote):
     async def set_stealing(verb, dask_scheduler):
         await getattr(dask_scheduler.extensions["stealing"], verb)()
 
@@ -109,7 +109,7 @@ def test_a_paused_worker_gives_its_batches_up_and_with_all_paused_health_says_so
         try:
             job = running(remote, MEDIUM)
             set_paused(client, workers[:1], paused=True)
-            assert remote.result(job) == api.result(api.submit(MEDIUM))
+            assert remote.result(job) == undisturbed
             set_paused(client, workers, paused=True)
             eventually(lambda: health(remote) == "degraded")
             assert "paused" in remote.job(remote.submit(SHORT), wait=60)["error"]["detail"]

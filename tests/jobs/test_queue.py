@@ -5,18 +5,8 @@ import psutil
 from pytest import approx
 
 from tests.direct import simulate
+from tests.jobs.samples import LONG, MEDIUM, POPULATION, SHORT, running
 from tests.servers import accepted, eventually, refusal, server
-
-POPULATION = {"kind": "function", "truth": "sin(3*x1)", "dimension": 6}
-SHORT = {"population": POPULATION, "methods": [{"kind": "knn", "k": [1, 5]}, {"kind": "lasso"}], "replicates": 30}
-MEDIUM = {"population": POPULATION, "n_train": 1000, "methods": [{"kind": "knn", "k": 20}], "replicates": 400}
-LONG = MEDIUM | {"replicates": 10**6}
-
-
-def running(api, spec, path="/v1/simulations"):
-    job = api.submit(spec, path)
-    eventually(lambda: api.job(job)["status"] == "running")
-    return job
 
 
 def busy(api):
@@ -59,11 +49,10 @@ def test_cancelling_stops_even_a_long_batch_and_frees_the_dataset(api):
     assert api.delete(f"/v1/datasets/{dataset}").status_code == 204
 
 
-def test_a_dead_pool_process_costs_only_time_unless_a_batch_dies_alone(api):
-    expected = api.result(api.submit(MEDIUM))
+def test_a_dead_pool_process_costs_only_time_unless_a_batch_dies_alone(api, undisturbed):
     job = running(api, MEDIUM)
     max(api.children(), key=lambda child: sum(child.cpu_times()[:2])).kill()
-    assert api.result(job) == expected
+    assert api.result(job) == undisturbed
 
     job, spared = running(api, LONG), set(api.children()) - set(eventually(lambda: busy(api)))
 
@@ -73,14 +62,14 @@ def test_a_dead_pool_process_costs_only_time_unless_a_batch_dies_alone(api):
         return api.job(job, wait=0.2)["error"]
 
     assert eventually(killed_again)["code"] == "process_died"
-    assert api.result(api.submit(MEDIUM)) == expected
+    assert api.result(api.submit(MEDIUM)) == undisturbed
 
 
-def test_interrupted_jobs_run_again_but_not_for_ever(api, tmp_path):
+def test_interrupted_jobs_run_again_but_not_for_ever(undisturbed, tmp_path):
     with server(data_dir=tmp_path) as first:
         endless, finite = running(first, LONG), running(first, MEDIUM)
     with server(data_dir=tmp_path) as second:
-        assert second.result(finite) == api.result(api.submit(MEDIUM))
+        assert second.result(finite) == undisturbed
         children = second.children()
         second.process.kill()
         eventually(lambda: not any(child.is_running() and child.status() != "zombie" for child in children), 10)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from statserve.numerics.design import DesignMatrix
+from statserve.numerics.design import CategoryBlock, DenseBlock, DesignMatrix
 from statserve.numerics.linear.data import Data, Standardized
 from statserve.numerics.linear.lasso import largest_correlation, lasso_solver
 from tests.direct import generators
@@ -35,3 +35,19 @@ def test_wide_solutions_are_optimal_where_rough_products_cannot_tell_columns_apa
     Z, y = scaled.rows()[:, :-1], scaled.rows()[:, -1]
     slopes = (y - solver.solve_path(penalties)[1][:, :, 0] @ Z.T) @ Z
     assert (np.abs(slopes).max(axis=1) <= penalties + 1e-11 * largest_correlation(scaled)).all()
+
+
+@given(generators, st.booleans())
+def test_wide_solutions_are_optimal_with_weights_categories_and_some_of_the_rows(rng, intercept):
+    n, numbers, levels = 40, 30, 25
+    codes = (numbers + rng.integers(levels, size=(n, 1))).astype(np.int32)
+    category = CategoryBlock(codes, np.array([numbers]), np.array([numbers + levels]), np.zeros(numbers + levels))
+    X = DesignMatrix([DenseBlock(rng.normal(size=(n, numbers)), np.arange(numbers)), category], numbers + levels)
+    data = Data(X, rng.normal(size=(n, 1)), rng.uniform(0.01, 9, n), np.flatnonzero(rng.random(n) < 0.8))
+    scaled = Standardized(data, intercept=intercept)
+    penalties = largest_correlation(scaled) * np.geomspace(1, 1e-2, 20)
+    Z, y = scaled.rows()[:, :-1], scaled.rows()[:, -1]
+    betas = lasso_solver(scaled, 1.0).solve_path(penalties)[1][:, :, 0]
+    slopes = (y - betas @ Z.T) @ Z / penalties[:, np.newaxis]
+    assert np.abs(slopes).max() <= 1 + 1e-8
+    assert np.abs(slopes - np.sign(betas))[betas != 0].max() <= 1e-8

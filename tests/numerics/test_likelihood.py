@@ -30,7 +30,9 @@ def test_the_loss_and_probabilities_are_scipy_s_at_any_scale(rng, classes, basel
     likelihood = Likelihood(Factored.of(A), target, intercept=False, baseline=baseline)
     theta[: likelihood.baseline] = 0
     logs, point = log_softmax(A @ theta.T, axis=1), likelihood.at(theta[likelihood.baseline :])
-    np.testing.assert_allclose(likelihood.fitted(point.means), np.exp(logs).T[likelihood.baseline :], rtol=1e-12, atol=1e-120)
+    np.testing.assert_allclose(
+        likelihood.fitted(point.means), np.exp(logs).T[likelihood.baseline :], rtol=1e-12, atol=1e-120
+    )
     np.testing.assert_allclose(point.loss, -target.weights @ logs[np.arange(n), labels], rtol=1e-10, atol=1e-11 * scale)
 
 

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from statserve.runtime.cgroups import available_memory
 from statserve.settings import Settings
-from tests.jobs.test_queue import LONG, POPULATION, SHORT, running
+from tests.jobs.samples import LONG, POPULATION, SHORT, running
 from tests.servers import accepted, eventually, refusal, server
 from tests.storage.services import command
 

@@ -12,7 +12,7 @@ from statserve.jobs import leases
 from statserve.jobs.leases import Leases
 from statserve.storage.catalogue import postgres
 from statserve.storage.shared import store as shared_store
-from tests.jobs.test_queue import LONG, SHORT, running
+from tests.jobs.samples import LONG, SHORT, running
 from tests.registries import PASSWORD, S3_SECRET, execute, frozen
 from tests.servers import accepted, eventually, free_port, refusal, server
 from tests.storage.services import add_line, command, fit_line, open_service

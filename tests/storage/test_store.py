@@ -1,7 +1,10 @@
+import io
 import resource
 import sqlite3
 from contextlib import closing
 
+import numpy as np
+import polars as pl
 import psutil
 import pytest
 from pytest import approx
@@ -75,3 +78,15 @@ def test_a_write_that_the_disk_refuses_changes_nothing(tmp_path):
         assert "MIN_FREE_DISK_BYTES" in refusal(api.post("/v1/datasets", json=LINE), 507)
         assert api.predict("example-classes", [{"x1": 0, "x2": 1}])["predictions"] == ["a"]
         assert api.delete(f"/v1/datasets/{dataset}").status_code == 204
+
+
+def test_a_large_parquet_file_is_stored_as_it_came_and_leaves_no_scratch_file(tmp_path):
+    frame, content = pl.DataFrame({"x": np.random.default_rng(0).random(10**6)}), io.BytesIO()
+    frame.write_parquet(content)
+    with server(data_dir=tmp_path) as api:
+        scratch = set(tmp_path.glob("tmp/*"))
+        dataset = api.upload(content.getvalue())
+        assert refusal(api.post("/v1/datasets", content=content.getvalue()[:-9]))
+        assert (tmp_path / f"datasets/{dataset}.parquet").read_bytes() == content.getvalue()
+        assert accepted(api.get(f"/v1/datasets/{dataset}/rows?limit=1"))["rows"] == [frame.row(0, named=True)]
+        assert eventually(lambda: set(tmp_path.glob("tmp/*")) <= scratch)

@@ -60,7 +60,7 @@ class _Task:
 
     batch: _Batch
     isolated: bool
-    sent_at: float = field(default_factory=time.monotonic)
+    sent_at: float
 
 
 class Dispatcher:
@@ -109,7 +109,7 @@ class Dispatcher:
             isolated = False  # it never ran, so it is not to blame
             future = Future()
             future.set_exception(loss)
-        task = _Task(batch, isolated)
+        task = _Task(batch, isolated, time.monotonic())
         self._tasks.add(task)
         run.in_flight += 1
         future.add_done_callback(lambda done: self._post(partial(self._finish, task, done)))

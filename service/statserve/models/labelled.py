@@ -47,7 +47,8 @@ class Labelled:
     def of(cls, schema: InputSchema, cells: Cells, rows: Ints) -> Self:
         """Of rows whose targets, weights and exposures have been checked."""
         columns = InputColumns.of_cells(cells, schema.inputs, len(cells[schema.target]))
-        y, classes = schema.targets(cells[schema.target].gather(rows))
+        target = cells[schema.target]
+        y, classes = schema.targets(target if len(rows) == len(target) else target.gather(rows))
         limits().check("max_classes", len(classes or ()), f"classes in {quoted(schema.target)}", "Check that column.")
         weights = as_floats(cells[schema.weights])[rows] if schema.weights else None
         exposure = as_floats(cells[schema.exposure])[rows] if schema.exposure else None

@@ -81,8 +81,8 @@ class Kernel:
         return njit(signature, nogil=True, cache=True, error_model="numpy", _nrt=self._allocates)(self._function)
 
     def _digest_of_imported_kernels(self) -> str:
-        imported = {each.module for each in self._function.__globals__.values() if isinstance(each, Kernel)}
-        sources = [inspect.getsource(sys.modules[module]) for module in sorted(imported - {self.module})]
+        imported = _kernel_modules(self.module) - {self.module}
+        sources = [inspect.getsource(sys.modules[module]) for module in sorted(imported)]
         return f"_{zlib.crc32(''.join(sources).encode()):x}" if sources else ""
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
@@ -90,6 +90,12 @@ class Kernel:
 
 
 KERNELS: list[Kernel] = []
+
+
+def _kernel_modules(module: str) -> set[str]:
+    """Itself, those whose kernels it imports, and so on."""
+    imported = {each.module for each in vars(sys.modules[module]).values() if isinstance(each, Kernel)}
+    return {module}.union(*map(_kernel_modules, imported - {module}))
 
 
 @typeof_impl.register(Kernel)  # type: ignore[untyped-decorator]

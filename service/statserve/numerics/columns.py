@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numba import types
 
-from statserve.numerics.arrays import Floats, Matrix, OutMatrix, OutVector, Vector, kernel, numba_type, tight
+from statserve.numerics.arrays import Floats, Matrix, OutMatrix, Vector, kernel, numba_type, tight
 from statserve.runtime.threads import blocks, parallel
 
 BLOCK_VALUES = 2**20
@@ -80,14 +80,6 @@ def _interleave(columns: _Columns, start: int, first: int, out: OutMatrix) -> No
                 row[j] = columns[j][np.uint64(start + i)]
 
 
-@tight
-def widen_range(row: Vector, low: OutVector, high: OutVector) -> None:
-    """To take in the row's values, other than NaN."""
-    for j in range(len(row)):
-        low[j] = min(low[j], row[j])
-        high[j] = max(high[j], row[j])
-
-
 @kernel
 def _summarize(values: Matrix, weights: Vector) -> Floats:
     """Each column's least and greatest value, weighted sum, total weight and number of gaps."""
@@ -102,10 +94,11 @@ def _summarize(values: Matrix, weights: Vector) -> Floats:
         high[j] = -np.inf
     for i in range(len(values)):
         row_weight = weights[i]
-        widen_range(values[i], low, high)
         for j in range(len(low)):
             value = values[i, j]
             known = value == value
+            low[j] = min(low[j], value)  # which passes over a NaN
+            high[j] = max(high[j], value)
             total[j] += value * row_weight if known else 0.0
             weight[j] += row_weight if known else 0.0
             gaps[j] += 0.0 if known else 1.0

@@ -17,6 +17,7 @@ from statserve.tables.types.casting import as_floats
 
 Cells = Mapping[str, pl.Series]
 
+SHORT_TABLE = 1_000  # rows, up to which finding the distinct labels costs more than it saves
 LONG_TABLE = 50_000  # rows, above which threads are worth starting
 
 
@@ -28,6 +29,8 @@ class Text(NamedTuple):
 
     @classmethod
     def of_cells(cls, cells: pl.Series) -> "Text":
+        if len(cells) <= SHORT_TABLE:
+            return cls(cells.to_list())
         labels = cells.drop_nulls().unique()
         codes = cells.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(len(labels))
         return cls([*labels, None] if cells.has_nulls() else labels.to_list(), codes.to_numpy())

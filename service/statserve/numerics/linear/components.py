@@ -3,7 +3,7 @@
 import numpy as np
 
 from statserve.numerics.arrays import Floats, Ints
-from statserve.numerics.linear.decompositions import SVD, project
+from statserve.numerics.linear.decompositions import SVD
 from statserve.runtime.control import checkpoint
 
 EXHAUSTED = 1e-14  # a covariance with Y that is this share of the first is rounding error
@@ -33,7 +33,7 @@ def partial_least_squares(svd: SVD, counts: Ints) -> Floats:
         if strengths[0] <= negligible:
             fitted[k + 1 :] = fitted[k]
             break
-        score = project(scores[:k], d * directions[:, 0])[1]
+        score = _orthogonal_part(d * directions[:, 0], scores[:k])
         scores[k] = score / np.linalg.norm(score)
         fitted[k + 1] = fitted[k] + np.outer(scores[k], scores[k] @ residuals)
     return _on_columns(svd, fitted[np.minimum(counts, most)])
@@ -42,3 +42,9 @@ def partial_least_squares(svd: SVD, counts: Ints) -> Floats:
 def _on_columns(svd: SVD, fitted: Floats) -> Floats:
     """The coefficients that give these fitted values (grid × rank × outputs), which are in the coordinates of U."""
     return svd.on_columns(fitted / svd.d[:, np.newaxis])
+
+
+def _orthogonal_part(vector: Floats, Q: Floats) -> Floats:
+    """What the orthonormal rows of Q leave of it. Projecting twice is enough (Kahan)."""
+    rest = vector - (Q @ vector) @ Q
+    return np.asarray(rest - (Q @ rest) @ Q)

@@ -166,31 +166,32 @@ class Decomposed(Standardized):
         return qr if not len(redundant) or self._are_null(qr.null_directions) else None
 
     def _qr_from_rows(self) -> QR:
-        """By Gram-Schmidt, which can tell a combination from a near one down to rounding error."""
-        A, Y = self.reduced
+        """By Householder reflections, which can tell a combination from a near one down to rounding error.
+
+        The rows are mostly a triangle already, so a reflection spans only one more than the columns set aside so far.
+        """
+        A = np.hstack(self.reduced)
         most = min(self.q, self.data.n - self.intercept)
-        Q = np.zeros((most, len(A)))
-        R = np.zeros((most, most))
         kept: list[int] = []
+        depth = 0
         for j in range(self.q):
             k = len(kept)
             if k == most:
                 break
             checkpoint()
-            along, rest = project(Q[:k], A[:, j])
-            length = np.linalg.norm(rest)
+            depth = max(depth, int(np.flatnonzero(A[:, j]).max(initial=-1)) + 1)
+            length = np.linalg.norm(A[k:depth, j])
             if length <= CLEARLY_INDEPENDENT * self.norms[j]:
                 # What is left of a combination is its own rounding error plus that of its terms.
-                noise = self.rounding[j] + np.abs(solve(R[:k, :k], along)) @ self.rounding[kept]
-                if length <= noise:
+                terms = solve(A[:k, kept], A[:k, j])
+                if length <= self.rounding[j] + np.abs(terms) @ self.rounding[kept]:
+                    A[k:, j] = 0
                     continue
-            Q[k] = rest / length
-            R[:k, k] = along
-            R[k, k] = length
+            _reflect(A[k:depth, j:], float(length))
             kept.append(j)
         k = len(kept)
         redundant = np.delete(np.arange(self.q), kept)
-        return QR(np.array(kept, dtype=np.int64), R[:k, :k], Q[:k] @ Y, redundant, Q[:k] @ A[:, redundant])
+        return QR(np.array(kept, dtype=np.int64), A[:k, kept], A[:k, self.q :].copy(), redundant, A[:k, redundant])
 
     def _svd_from_gram(self) -> SVD | None:
         q = self.q
@@ -232,17 +233,21 @@ class Decomposed(Standardized):
         return bool((np.sqrt(squares) <= self.rounding @ np.abs(directions) + slack).all())
 
 
-def project(Q: Floats, column: Floats) -> tuple[Floats, Floats]:
-    """A column's coordinates along the orthonormal rows of Q, and the rest of it. Twice is enough (Kahan)."""
-    along = Q @ column
-    rest = column - along @ Q
-    again = Q @ rest
-    return along + again, rest - again @ Q
-
-
 def solve(R: Floats, B: Floats, *, transposed: bool = False) -> Floats:
     """R⁻¹B, or R⁻ᵀB, for upper-triangular R."""
     return lapack.dtrtrs(R, B, trans=int(transposed))[0] if B.size else B
+
+
+def _reflect(A: Floats, length: float) -> None:
+    """In place, so that the first column, of this length, becomes (length, 0, …, 0)."""
+    sign = np.copysign(1, A[0, 0])
+    if len(A) > 1:
+        normal = A[:, 0] / length
+        normal[0] += sign
+        A -= np.outer(normal, normal @ A / abs(normal[0]))
+        sign = -sign
+    A[0] *= sign
+    A[1:, 0] = 0
 
 
 def _cholesky(correlations: Floats) -> tuple[Floats, float]:

@@ -6,8 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas
 
-from statserve.numerics.arrays import Floats, Index, Ints, Mask, Matrix, OutMatrix, Vector, lazy, tight
-from statserve.numerics.columns import widen_range
+from statserve.numerics.arrays import (
+    Floats,
+    Index,
+    Ints,
+    Mask,
+    Matrix,
+    OutMatrix,
+    OutVector,
+    Vector,
+    lazy,
+    reordered,
+    tight,
+)
 from statserve.numerics.design import NO_PAIRS, DesignMatrix
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks, parallel
@@ -17,6 +28,7 @@ UNWEIGHTED = np.empty(0)  # what a kernel takes for weights that are all 1
 BLOCK_VALUES = 2**17  # a block of rows stays in the cache
 FEWEST_GRAM_ROWS = 1024  # in a block, so that its product outweighs adding the result
 FEWEST_ROWS = 64
+STAGGER = 8  # rows; columns a power of two apart would evict each other from the cache
 UNPOOLED_VALUES = 2**20
 MOST_SHARES = 8
 CANCELLATION = 1e-5  # a sum of squares that is this share of its terms has eleven digits left
@@ -85,19 +97,19 @@ def pooled(parts: Sequence[Moments]) -> Moments:
 
 def _dense_moments(X: Floats, Y: Floats, rows: Ints, weights: Floats, *, gram: bool) -> Moments:
     width = X.shape[1] + Y.shape[1]
-    size = max(BLOCK_VALUES // max(width, 1), FEWEST_GRAM_ROWS if gram else FEWEST_ROWS)
+    size = max(BLOCK_VALUES // max(width, 1), FEWEST_GRAM_ROWS if gram else FEWEST_ROWS) | STAGGER
 
     def of_share(share: slice) -> Moments:
         shared_rows = rows[share]
-        space = np.empty((min(size, len(shared_rows)), width))
+        space = np.empty((width + 2) * min(size, len(shared_rows)))
         parts: list[Moments] = []
         for block in blocks(len(shared_rows), size):
             checkpoint()
-            centred = space[: block.stop - block.start]
+            Zt = space[: (width + 2) * (block.stop - block.start)].reshape(width + 2, -1)
             figures = np.empty((5, width))
-            weight = _centre(X, Y, shared_rows[block], weights, centred, figures)
+            weight = _centre(X, Y, shared_rows[block], weights, Zt, figures)
             origin, offset, low, high, squares = figures
-            parts.append(Moments(weight, origin, offset, low, high, centred.T @ centred if gram else squares))
+            parts.append(Moments(weight, origin, offset, low, high, Zt[:width] @ Zt[:width].T if gram else squares))
             if len(parts) * parts[0].cross.size > UNPOOLED_VALUES:
                 parts = [pooled(parts)]
         return pooled(parts)
@@ -163,46 +175,63 @@ def scale_rows(
 
 
 @tight
-def _centre(X: Matrix, Y: Matrix, rows: Index, weights: Vector, Z: OutMatrix, figures: OutMatrix) -> float:
-    """Fill Z with the centred rows of [X Y], each times the root of its weight, and return their total weight.
+def _gather(X: Matrix, rows: Index, Zt: OutMatrix, low: OutVector, high: OutVector) -> None:
+    """Zt ← X[rows]ᵀ, and each column's extremes. Four rows at a time keep the memory busy; the last may repeat."""
+    last = len(rows) - 1
+    for i in range(0, len(rows), 4):
+        places = (np.uint64(i), np.uint64(min(i + 1, last)), np.uint64(min(i + 2, last)), np.uint64(min(i + 3, last)))
+        first = X[rows[places[0]]]
+        second = X[rows[places[1]]]
+        third = X[rows[places[2]]]
+        fourth = X[rows[places[3]]]
+        for j in range(X.shape[1]):
+            a, b, c, d = first[j], second[j], third[j], fourth[j]
+            Zt[j, places[0]] = a
+            Zt[j, places[1]] = b
+            Zt[j, places[2]] = c
+            Zt[j, places[3]] = d
+            low[j] = min(low[j], min(min(a, b), min(c, d)))
+            high[j] = max(high[j], max(max(a, b), max(c, d)))
 
-    The rows of `figures` get each column's origin, offset, least value, greatest value and sum of squares.
+
+@reordered
+def _weighted_sum(values: Floats, weights: Floats) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += weights[i] * values[i]
+    return total
+
+
+@tight
+def _centre(X: Matrix, Y: Matrix, rows: Index, weights: Vector, Zt: OutMatrix, figures: OutMatrix) -> float:
+    """Fill Zt with the centred columns of [X Y], times the roots of the rows' weights, and return their total weight.
+
+    Zt has two more rows, as working space. The rows of `figures` get each column's origin, offset, least value,
+    greatest value and sum of squares.
     """
-    n, width = Z.shape
     p = X.shape[1]
-    origin = figures[0]
-    offset = figures[1]
     low = figures[2]
     high = figures[3]
-    squares = figures[4]
-    figures[:] = 0
     low[:] = np.inf
     high[:] = -np.inf
-    # In a loop of their own, so that the processor fetches many rows at once.
-    for i, row in enumerate(rows):
-        for j in range(p):
-            Z[i, j] = X[row, j]
-        for j in range(Y.shape[1]):
-            Z[i, p + j] = Y[row, j]
+    _gather(X, rows, Zt, low, high)
+    _gather(Y, rows, Zt[p:], low[p:], high[p:])
+    row_weights = Zt[-2]
+    roots = Zt[-1]
     total = 0.0
-    for i in range(n):
-        weight = weights[rows[i]] if len(weights) else 1.0
-        total += weight
-        for j in range(width):
-            origin[j] += weight * Z[i, j]
-        widen_range(Z[i], low, high)
-    for j in range(width):
-        origin[j] /= total
-    for i in range(n):
-        weight = weights[rows[i]] if len(weights) else 1.0
-        for j in range(width):
-            offset[j] += weight * (Z[i, j] - origin[j])
-    for j in range(width):
-        offset[j] /= total
-    for i in range(n):
-        root = np.sqrt(weights[rows[i]]) if len(weights) else 1.0
-        for j in range(width):
-            value = ((Z[i, j] - origin[j]) - offset[j]) * root
-            Z[i, j] = value
-            squares[j] += value * value
+    for i, row in enumerate(rows):
+        row_weights[i] = weights[row] if len(weights) else 1.0
+        roots[i] = np.sqrt(row_weights[i]) if len(weights) else 1.0
+        total += row_weights[i]
+    for j in range(len(low)):
+        column = Zt[j]
+        origin = _weighted_sum(column, row_weights) / total
+        for i in range(len(column)):
+            column[i] -= origin
+        offset = _weighted_sum(column, row_weights) / total
+        for i in range(len(column)):
+            column[i] = (column[i] - offset) * roots[i]
+        figures[0, j] = origin
+        figures[1, j] = offset
+        figures[4, j] = _weighted_sum(column, column)
     return total

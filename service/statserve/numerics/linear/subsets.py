@@ -12,6 +12,7 @@ from statserve.numerics.arrays import (
     OutIndexMatrix,
     OutMatrix,
     OutVector,
+    Vector,
     kernel,
     tight,
 )
@@ -44,16 +45,51 @@ def forward(Z: Decomposed, most: int) -> Ints:
     order: list[int] = []
     for _ in range(min(most, Z.q, Z.data.n - 1)):
         checkpoint()
-        squares = np.einsum("ij,ij->j", A, A)
-        usable = squares > floor
-        if not usable.any():
+        column = _take_best(A, Y, floor, np.empty((2 + Y.shape[1], Z.q)))
+        if column < 0:
             break
-        gains = np.where(usable, ((Y.T @ A) ** 2).sum(axis=0) / np.maximum(squares, floor), -1)
-        order.append(int(np.argmax(gains * TIE >= gains.max())))
-        direction = A[:, order[-1]] / np.sqrt(squares[order[-1]])
-        A -= np.outer(direction, direction @ A)
-        Y -= np.outer(direction, direction @ Y)
+        order.append(column)
     return np.array(order, dtype=np.int64)
+
+
+@tight
+def _take_best(A: OutMatrix, Y: OutMatrix, floor: Vector, space: OutMatrix) -> int:
+    """Project the column of A that explains most of Y out of both. Returns it, or −1 if none is above its floor."""
+    q = A.shape[1]
+    space[:] = 0
+    squares = space[0]
+    gains = space[1]
+    products = space[2:]
+    for i in range(len(A)):
+        for j in range(q):
+            squares[j] += A[i, j] ** 2
+        for output in range(Y.shape[1]):
+            for j in range(q):
+                products[output, j] += Y[i, output] * A[i, j]
+    most = -1.0
+    for j in range(q):
+        for output in range(Y.shape[1]):
+            gains[j] += products[output, j] ** 2
+        gains[j] = gains[j] / squares[j] if squares[j] > floor[j] else -1.0
+        most = max(most, gains[j])
+    if most < 0:
+        return -1
+    best = 0
+    while gains[best] * TIE < most:
+        best += 1
+    along = space[1]
+    along[:] = 0
+    for i in range(len(A)):
+        share = A[i, best] / squares[best]
+        for j in range(q):
+            along[j] += share * A[i, j]
+    for i in range(len(A)):
+        entry = A[i, best]
+        for output in range(Y.shape[1]):
+            Y[i, output] -= entry * (products[output, best] / squares[best])
+        for j in range(q):
+            A[i, j] -= entry * along[j]
+    return best
 
 
 def backward(Z: Decomposed) -> Ints:

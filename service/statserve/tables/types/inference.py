@@ -107,8 +107,8 @@ class _TypeInferrer:
         if raw.dtype != pl.String:
             return _Column(raw, raw)
         wanted = self._wanted.get(raw.name)
-        may_be_number = wanted in (None, "number")
-        plain = plain_numbers(raw) if may_be_number and not self._is_decimal_code(raw) else None
+        may_be_number = wanted in (None, "number") and not self._is_decimal_code(raw)
+        plain = plain_numbers(raw, may_be_codes=wanted is None) if may_be_number else None
         if plain and plain.mark in (None, self._options.decimal or plain.mark):
             self._remark("decimal_comma", raw.name, when=plain.mark == ",")
             self._remark("missing_markers", raw.name, when=plain.has_markers)

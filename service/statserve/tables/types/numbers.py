@@ -101,7 +101,7 @@ class PlainNumbers:
     has_markers: bool = False
 
 
-def plain_numbers(cells: pl.Series) -> PlainNumbers | None:
+def plain_numbers(cells: pl.Series, *, may_be_codes: bool) -> PlainNumbers | None:
     """The commonest kind of column, in one pass: bare numbers whose first few prove their mark, and missing values."""
     proven = {proven_mark(cell) for cell in cells.head(PROVING_CELLS).to_list() if cell}
     mark = next((each for each in MARKS if each in proven), None)
@@ -109,7 +109,7 @@ def plain_numbers(cells: pl.Series) -> PlainNumbers | None:
         return None
     text = cells.str.replace(",", ".", literal=True) if mark == "," else cells
     values = text.cast(pl.Float64 if mark else pl.Int64, strict=False)
-    if not values.count() or (not mark and loses_digits(cells, values)):
+    if not values.count() or (may_be_codes and not mark and loses_digits(cells, values)):
         return None
     if values.count() == cells.count():
         return PlainNumbers(values, mark)
