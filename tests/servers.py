@@ -26,10 +26,11 @@ def free_port():
 
 def eventually(condition, seconds=60):
     """The condition's first true value."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, "the condition never held"
+        time.sleep(min(0.02 + waited / 20, 0.2))  # asking often would take the cores from what is awaited
     return value
 
 
@@ -66,7 +67,7 @@ def process(command, **options):
 
 class Server(httpx.Client):
     def __init__(self, port, started):
-        super().__init__(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False)
+        super().__init__(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False, verify=False)
         self.url, self.port, self.process = f"http://127.0.0.1:{port}", port, started
 
     def answers(self, path="/health"):

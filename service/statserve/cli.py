@@ -32,7 +32,7 @@ from statserve.storage.transfer import Copied, back_up, copy_store, existing_dir
 from statserve.values import counted, listed
 
 KEEP_ALIVE_SECONDS = 75  # longer than the 60 of common proxies, so that they close first
-WORKER_HEALTHCHECK_SECONDS = 60
+WORKER_HEALTHCHECK_SECONDS = 20  # a worker that dies while it is being asked is replaced only after this long
 _BROWSABLE_HOSTS = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}
 
 DataDir = Annotated[Path | None, typer.Option(show_default="your user data directory")]

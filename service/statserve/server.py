@@ -20,8 +20,9 @@ from statserve.api.routes import monitoring
 from statserve.operations.compiling import prepare_kernels
 from statserve.operations.service import Service
 from statserve.operations.startup import seed_examples
-from statserve.runtime.allocator import IDLE_SECONDS, IdleTrimmer
+from statserve.runtime.allocator import IDLE_SECONDS, IdleTrimmer, reuse_freed_memory
 from statserve.runtime.periodic import Periodic
+from statserve.runtime.processes import ahead_of_need
 from statserve.settings import Limits, Settings, enforce
 from statserve.web import app as workbench
 
@@ -31,6 +32,7 @@ GIL_SWITCH_SECONDS = 0.0005  # the longest that a prediction waits for a thread 
 def create_app(settings: Settings) -> RequestMiddleware:
     """The store has been prepared."""
     tempfile.tempdir = str(settings.data_dir / "tmp")
+    reuse_freed_memory()
     prepare_kernels()
     service = Service(settings)
     enforce(Limits(min_free_disk_bytes=0))  # the examples are small, and must exist whatever the limits
@@ -48,12 +50,13 @@ def create_app(settings: Settings) -> RequestMiddleware:
         gauging.start()
         trimming.start()
         context.runner.start()
-        service.sandbox.prepare()
+        preparing = ahead_of_need(service.sandbox.prepare)
         sys.setswitchinterval(GIL_SWITCH_SECONDS)
         gc.freeze()  # no prediction waits for a scan of start-up's objects
         sweeping = asyncio.create_task(stalls.sweep())
         yield
         sweeping.cancel()
+        preparing.cancel()
         await asyncio.to_thread(context.runner.stop)
         await asyncio.to_thread(service.sandbox.close)
         trimming.stop()

@@ -2,14 +2,13 @@
 
 import json
 import os
-import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browsers import CHROMIUM, launch
 from tests.servers import server
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs chromium on PATH")
 
 
@@ -32,10 +31,8 @@ def execute(page, operation, ref=None, body=None, file=None):
 
 def test_upload_fit_predict_simulate_and_report(tmp_path):
     (tmp_path / "sales.csv").write_text("spend;<b>sales</b>\n1,5;4\n2,5;6,1\n3,5;7,9\n4,5;10\n")
-    with server(api_key="key") as api, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=CHROMIUM, args=["--disable-background-networking", "--disable-component-update"]
-        )
+    with server(api_key="key", processes=1) as api, sync_playwright() as playwright:
+        browser = launch(playwright)
         page, complaints, requests = browser.new_page(), [], []
         page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
         page.on("pageerror", complaints.append)

@@ -16,7 +16,8 @@ from tests.servers import Server, accepted, eventually, server
 
 @contextmanager
 def two_workers(folder):
-    with (folder / "log").open("w") as log, server("--workers", 2, data_dir=folder / "data", log=log) as api:
+    settings = {"data_dir": folder / "data", "processes": 1}
+    with (folder / "log").open("w") as log, server("--workers", 2, log=log, **settings) as api:
         eventually(lambda: (folder / "log").read_text().count("startup complete") == 2)
         api.log = folder / "log"
         yield api

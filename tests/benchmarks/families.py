@@ -5,6 +5,7 @@ import polars as pl
 
 from tests.benchmarks.fits import cv_error
 from tests.benchmarks.harness import columns, compare, linear, peer, report, shown, timed, workload
+from tests.benchmarks.scaling import fresh_cost
 from tests.servers import arrow
 
 POWERS = {"poisson": 1, "tweedie": 1.5}
@@ -37,6 +38,8 @@ def ridge_on_levels(api):
         ours = timed(lambda dataset=dataset, method=method: api.fit(dataset, method)["metrics"]["train"]["mse"])
         peers = {"scikit-learn, sparse": peer("ridge_on_levels", **arrays)}
         compare(f"Ridge, {n:,} rows, three categories of 700 levels", ours, peers)
+    size = fresh_cost(lambda api, dataset: api.fit(dataset, method), body)[1]
+    report("The same, on a new server", f"peak {size / 1e6:.0f} MB")
 
 
 def lasso_paths(api, work, family, folds, arrays, body):

@@ -5,7 +5,7 @@ import subprocess
 import threading
 import time
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import polars as pl
 import psutil
@@ -67,3 +67,8 @@ def start(_):
         with server(log=subprocess.DEVNULL):
             times.append(time.perf_counter() - began)
     report("Warm start, until /health answers", shown(statistics.median(times)))
+    with TemporaryDirectory() as cache:
+        began = time.perf_counter()
+        with server(prefix=["env", f"NUMBA_CACHE_DIR={cache}"], log=subprocess.DEVNULL) as api:
+            api.predict("example-regression", [{"x1": 0, "x2": 0, "x3": 0, "x4": 0}])
+            report("First start after installing, until a prediction", shown(time.perf_counter() - began))

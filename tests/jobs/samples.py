@@ -4,7 +4,7 @@ from tests.servers import eventually
 
 POPULATION = {"kind": "function", "truth": "sin(3*x1)", "dimension": 6}
 SHORT = {"population": POPULATION, "methods": [{"kind": "knn", "k": [1, 5]}, {"kind": "lasso"}], "replicates": 30}
-MEDIUM = {"population": POPULATION, "n_train": 1000, "methods": [{"kind": "knn", "k": 20}], "replicates": 400}
+MEDIUM = {"population": POPULATION, "n_train": 1000, "methods": [{"kind": "knn", "k": 20}], "replicates": 200}
 LONG = MEDIUM | {"replicates": 10**6}
 
 

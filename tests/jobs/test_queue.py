@@ -66,15 +66,15 @@ def test_a_dead_pool_process_costs_only_time_unless_a_batch_dies_alone(api, undi
 
 
 def test_interrupted_jobs_run_again_but_not_for_ever(undisturbed, tmp_path):
-    with server(data_dir=tmp_path) as first:
+    with server(data_dir=tmp_path, processes=1) as first:
         endless, finite = running(first, LONG), running(first, MEDIUM)
-    with server(data_dir=tmp_path) as second:
+    with server(data_dir=tmp_path, processes=1) as second:
         assert second.result(finite) == undisturbed
         children = second.children()
         second.process.kill()
         eventually(lambda: not any(child.is_running() and child.status() != "zombie" for child in children), 10)
-    with server(data_dir=tmp_path) as third:
+    with server(data_dir=tmp_path, processes=1) as third:
         third.result(third.submit(SHORT))
         assert third.job(endless)["status"] == "running"
-    with server(data_dir=tmp_path) as fourth:
+    with server(data_dir=tmp_path, processes=1) as fourth:
         assert fourth.job(endless, wait=30)["error"]["code"] == "interrupted"

@@ -48,7 +48,7 @@ def test_nothing_acknowledged_is_lost_and_nothing_partial_appears(tmp_path):
     rng, checked = random.Random(0), {"example-regression", "example-classes"}
     acknowledged = {"datasets": set(), "models": set(), "jobs": set(), "moves": {}}
     for kill in range(KILLS + 1):
-        with server(data_dir=tmp_path) as api:
+        with server(data_dir=tmp_path, processes=1) as api:
             present = {kind: stored(api, kind) for kind in ("datasets", "models", "jobs")}
             assert all(acknowledged[kind] <= present[kind] for kind in present)
             assert {path.stem for path in tmp_path.glob("[dm]*/*")} == present["datasets"] | present["models"]

@@ -89,3 +89,12 @@ def test_markers_among_decimals_are_missing_and_noted():
 
 def test_types_apply_to_a_workbook_s_numbers():
     assert cells(sheet(10115, 80331), types=["v:category"])["v"] == ["10115", "80331"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [(["level 1", "level 2"], ["level 1", "level 2"]), (["$5", "$7"], [5, 7]), (["NA", "'=x"], [None, "=x"])],
+)
+def test_a_long_column_of_few_values_is_read_as_a_short_one_is(cells, expected):
+    text = "x,y\n" + "".join(f"{cell},1\n" for cell in cells) * 3_000
+    assert read(text).frame["x"].to_list() == expected * 3_000

@@ -1,13 +1,13 @@
 """One browser for all these tests. Whatever a page complains of fails the test that opened it."""
 
 import os
-import shutil
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+from tests.browsers import CHROMIUM, launch
+
 PATIENCE_MS = 60_000
 
 
@@ -74,8 +74,7 @@ def browser():
         pytest.skip("needs chromium on PATH")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        yield launch(playwright)
 
 
 @pytest.fixture

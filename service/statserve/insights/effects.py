@@ -16,9 +16,10 @@ from statserve.insights.attribution import (
     training_quantiles,
 )
 from statserve.insights.results import Effect, Effects
+from statserve.lazy import lazy
 from statserve.methods.parts import column_groups
 from statserve.models.model import Model
-from statserve.numerics.arrays import FLOAT_BYTES, Floats, lazy
+from statserve.numerics.arrays import FLOAT_BYTES, Floats
 from statserve.numerics.design import DesignMatrix
 from statserve.preprocessing.schema import Feature
 from statserve.runtime.control import checkpoint, reserve

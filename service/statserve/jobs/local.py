@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from statserve.runtime.control import Cancelled
-from statserve.runtime.processes import NICEST, processes
+from statserve.runtime.processes import NICEST, ahead_of_need, processes
 from statserve.storage.disk import full_disk_refused
 
 SLOTS_PER_PROCESS = 2  # a batch is ready for each process that finishes one
@@ -64,6 +64,7 @@ class LocalPool:
         self._holders: dict[str, _Holders] = {}
         self._lock = threading.RLock()
         self._closed = False
+        ahead_of_need(self._warm_up)
 
     def share(self, key: str, pickled: bytes, max_processes: int) -> _PayloadFile:
         path = self._scratch / key
@@ -95,6 +96,12 @@ class LocalPool:
         for executor in self._executors:
             executor.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]
 
+    def _warm_up(self) -> None:
+        with self._lock:
+            for executor in [] if self._closed else self._executors:
+                with suppress(BrokenExecutor, OSError):  # the first batch will try again
+                    executor.submit(int)
+
     def _start_what_can(self) -> None:
         """Each idle process takes the oldest batch that it may."""
         for number in sorted(self._idle):
@@ -111,7 +118,7 @@ class LocalPool:
 
     def _run(self, number: int, call: Callable[[], Any]) -> Future[Any]:
         """A process that has died is replaced now."""
-        with suppress(BrokenExecutor):
+        with suppress(BrokenExecutor, OSError):
             return self._executors[number].submit(call)
         try:
             self._executors[number] = self._start_process()

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from scipy import special
 
+from statserve.lazy import lazy
 from statserve.methods.base import FitSummary, Polynomial
 from statserve.methods.inference import MOST_ROBUST_STEPS, Inference, robust_errors, tested_terms, wants_robust_errors
 from statserve.methods.losses import LikelihoodLoss
@@ -13,7 +14,7 @@ from statserve.methods.ols import Ols, Robust
 from statserve.methods.paths import LinearPath, Scores
 from statserve.methods.summary import Summary, TermTest
 from statserve.methods.unpenalised import Identified, row_norms
-from statserve.numerics.arrays import FLOAT_BYTES, Floats, lazy
+from statserve.numerics.arrays import FLOAT_BYTES, Floats
 from statserve.numerics.glm.families import GAMMA_POWER, POISSON_POWER, Link
 from statserve.numerics.glm.sandwich import Linearisation
 from statserve.numerics.glm.solvers import Unpenalised

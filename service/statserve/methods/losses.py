@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from statserve.errors import InvalidInput
+from statserve.lazy import lazy
 from statserve.methods.paths import LinearPath
 from statserve.methods.unpenalised import Identified
-from statserve.numerics.arrays import Floats, Mask, lazy
+from statserve.numerics.arrays import Floats, Mask
 from statserve.numerics.glm.families import LEAST_MEAN, default_family
 from statserve.numerics.glm.likelihood import Likelihood, Target
 from statserve.numerics.glm.solvers import Unpenalised, penalised_solver

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 from scipy import linalg, special
 
+from statserve.lazy import lazy
 from statserve.methods.base import FitSummary, Polynomial
 from statserve.methods.inference import Inference, robust_errors, tested_terms, wants_robust_errors
 from statserve.methods.intervals import PredictionVariance
@@ -14,7 +15,7 @@ from statserve.methods.losses import squares_path
 from statserve.methods.paths import LinearPath, Scores
 from statserve.methods.summary import Summary, TermTest
 from statserve.methods.unpenalised import Identified, row_norms
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import Floats
 from statserve.numerics.glm.sandwich import Linearisation
 from statserve.numerics.linear.refinement import refined
 from statserve.preprocessing.design import Design

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
+from statserve.lazy import lazy
 from statserve.methods.parts import LinearParts, Parts
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import Floats
 from statserve.numerics.design import DesignMatrix
 from statserve.numerics.linear.moments import Moments
 from statserve.numerics.neighbors.index import Neighbors

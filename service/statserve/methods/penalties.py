@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from statserve.lazy import lazy
 from statserve.methods.losses import Loss
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import Floats
 from statserve.numerics.linear.data import Fits
 from statserve.numerics.linear.quadratic import NotConverged
 from statserve.numerics.linear.solvers import PathSolver, Solution

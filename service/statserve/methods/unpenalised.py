@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statserve.numerics.arrays import Floats, Ints, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.linear.decompositions import Decomposed
 from statserve.preprocessing.design import Design
 from statserve.values import Note, listed

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from statserve.errors import InvalidInput
+from statserve.lazy import lazy
 from statserve.methods.paths import Scores
 from statserve.models import leaks
 from statserve.models.comparison_specs import ComparisonErrors, ComparisonResult, ComparisonRow, ComparisonSpec
 from statserve.models.preparing import Candidate, Prepared, prepare
 from statserve.models.specs import FitSpec, as_written
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import Floats
 from statserve.preprocessing.training import TrainingData
 from statserve.runtime.threads import blocks
 from statserve.selection.cross_validation import FoldFit, cross_validate

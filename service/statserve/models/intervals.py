@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from statserve.errors import InvalidInput
+from statserve.lazy import lazy
 from statserve.methods.intervals import PredictionVariance
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import Floats
 from statserve.numerics.location_scale import ColumnCurve
 from statserve.runtime.threads import parallel
 from statserve.selection.pipeline import Pipeline

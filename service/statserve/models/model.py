@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from statserve.lazy import lazy
 from statserve.methods.summary import Summary
 from statserve.models.diagnostics import Diagnostics
 from statserve.models.info import ModelInfo
@@ -13,7 +14,7 @@ from statserve.models.intervals import Intervals
 from statserve.models.path_summaries import PathSummary
 from statserve.models.profile import TrainingProfile
 from statserve.models.redundancies import RedundancyCheck
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import Floats
 from statserve.numerics.glm.families import Family
 from statserve.preprocessing.schema import InputSchema
 from statserve.preprocessing.screening import Screen

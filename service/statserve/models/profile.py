@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from statserve.lazy import lazy
 from statserve.models.contributions import Contributions
 from statserve.models.input_profile import InputProfile, profiled_rows
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import Floats
 from statserve.preprocessing.schema import InputSchema
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.pipeline import Pipeline

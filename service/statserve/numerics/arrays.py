@@ -4,7 +4,7 @@ import inspect
 import sys
 import zlib
 from collections.abc import Callable
-from typing import Annotated, Any, Generic, TypeVar, cast, get_type_hints
+from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 import numpy as np
 from numba import njit, types
@@ -12,8 +12,9 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import typeof_impl
 from numpy.typing import NDArray
 
+from statserve.lazy import lazy
+
 F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -42,20 +43,6 @@ OutIndex = Annotated[Ints, types.Array(types.int64, 1, "C")]
 OutIndexMatrix = Annotated[Ints, types.Array(types.int64, 2, "C")]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-
-
-class lazy(Generic[T]):
-    """`functools.cached_property` without its lock, which in Python 3.11 makes all instances take turns."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self.compute = compute
-
-    def __get__(self, instance: Any, owner: type | None = None) -> T:
-        if instance is None:
-            return cast(T, self)
-        value = self.compute(instance)
-        instance.__dict__[self.compute.__name__] = value
-        return value
 
 
 class Kernel:

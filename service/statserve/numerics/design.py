@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from statserve.numerics.arrays import CodeMatrix, Codes, Floats, Ints, Mask, Matrix, OutMatrix, Vector, lazy, tight
+from statserve.lazy import lazy
+from statserve.numerics.arrays import CodeMatrix, Codes, Floats, Ints, Mask, Matrix, OutMatrix, Vector, tight
 
 BASELINE = -1  # the code of a level that has no column
 UNSEEN = -2  # the code of a level that training did not see; only rows being scored have it

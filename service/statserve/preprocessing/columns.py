@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from statserve.numerics.arrays import Floats, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats
 
 TermKind = Literal["number", "missing", "category", "spline", "interaction"]
 

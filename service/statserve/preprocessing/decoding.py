@@ -15,7 +15,7 @@ import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from statserve.numerics.arrays import lazy
+from statserve.lazy import lazy
 from statserve.preprocessing.inputs import InputColumns, Text
 from statserve.tables.read.plain import Cell, plain_columns
 from statserve.tables.reading import is_json

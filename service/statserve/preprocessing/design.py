@@ -7,7 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from statserve.numerics.arrays import Floats, Ints, Mask, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.design import DesignMatrix
 from statserve.numerics.glm.families import Family
 from statserve.numerics.linear.data import Data

@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import Floats, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats
 from statserve.numerics.design import DenseBlock, DesignMatrix
 from statserve.preprocessing.columns import DesignColumns, Term
 from statserve.preprocessing.schema import Feature

@@ -14,7 +14,8 @@ import polars as pl
 from statserve.errors import InvalidInput
 from statserve.expressions.evaluation import parsed
 from statserve.expressions.functions import Array
-from statserve.numerics.arrays import Floats, Ints, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Ints
 from statserve.preprocessing.decoding import PlainDecoder
 from statserve.preprocessing.derived import Derivations, with_derived
 from statserve.preprocessing.inputs import InputColumns, Text

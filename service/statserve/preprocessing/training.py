@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from statserve.numerics.arrays import Floats, Ints, Mask, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.columns import ColumnSummary, summarize_columns
 from statserve.numerics.glm.families import Family
 from statserve.preprocessing.formula import Formula

@@ -6,8 +6,21 @@ from statserve.runtime.memory import Budget
 
 IDLE_SECONDS = 5
 WORTHWHILE_BYTES = 64 * 2**20
+# glibc raises its thresholds as far as these by itself, but only if it happens to free a block of that size.
+LARGEST_REUSED_BLOCK = 32 * 2**20
+KEPT_BYTES = 64 * 2**20
 
-_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it, and only glibc needs it
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_library = ctypes.CDLL(None)
+_malloc_trim = getattr(_library, "malloc_trim", None)  # only glibc has it, and only glibc needs it
+
+
+def reuse_freed_memory() -> None:
+    """Or each array of a few megabytes is asked of the system anew, a page at a time."""
+    if _malloc_trim:
+        _library.mallopt(_M_MMAP_THRESHOLD, LARGEST_REUSED_BLOCK)
+        _library.mallopt(_M_TRIM_THRESHOLD, KEPT_BYTES)
 
 
 def trim() -> None:

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from loky import ProcessPoolExecutor
@@ -14,16 +15,23 @@ from statserve.runtime.garbage import starting_up
 
 ONE_BLAS_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 PARENT_POLL_SECONDS = 0.25
+AHEAD_OF_NEED_SECONDS = 30
 NICEST = 19  # on Linux, such a process also leaves its core at once when a request wants it
 
 
 def processes(count: int, preload: str, *, niceness: int) -> ProcessPoolExecutor:
-    """A pool whose processes start, and import the module `preload`, at once."""
+    """A pool whose processes start, and import the module `preload`, at its first call."""
     # loky would take a large table for a leak, and replace the process.
     env = ONE_BLAS_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
-    executor = ProcessPoolExecutor(count, initializer=begin_child, initargs=(os.getpid(), preload, niceness), env=env)
-    executor.submit(int)  # any call will do, as loky starts its processes at the first
-    return executor
+    return ProcessPoolExecutor(count, initializer=begin_child, initargs=(os.getpid(), preload, niceness), env=env)
+
+
+def ahead_of_need(start_children: Callable[[], object]) -> threading.Timer:
+    """Not at once, as a server's first seconds should go to the requests that have been waiting for it."""
+    timer = threading.Timer(AHEAD_OF_NEED_SECONDS, start_children)
+    timer.daemon = True
+    timer.start()
+    return timer
 
 
 def begin_child(parent: int, preload: str, niceness: int) -> None:

@@ -42,8 +42,8 @@ class Sandbox:
         self._lock = threading.Lock()
 
     def prepare(self) -> None:
-        """Start a child ahead of need."""
-        self._put_back(_Child(self._preload))
+        """See that a child is ready."""
+        self._put_back(self._take())
 
     def run(self, function: str, *arguments: Any) -> Any:
         """Call `module:name` in a child, reserving memory as that grows. The call may be begun more than once."""

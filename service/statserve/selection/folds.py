@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import Floats, Ints, Mask, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.specs import CrossValidation
 from statserve.values import counted, quoted

@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from statserve.lazy import lazy
 from statserve.methods.base import Method
 from statserve.methods.log_target import LogTargetPath
 from statserve.methods.paths import Path, Scores, stacked
-from statserve.numerics.arrays import Floats, lazy
+from statserve.numerics.arrays import Floats
 from statserve.numerics.design import DesignMatrix
 from statserve.preprocessing.design import Design
 from statserve.preprocessing.encoding import Encoding

@@ -6,10 +6,11 @@ from itertools import accumulate, product
 from math import ceil
 
 from statserve.errors import InvalidInput
+from statserve.lazy import lazy
 from statserve.methods.base import Method
 from statserve.models.preparing import Candidate, prepare
 from statserve.models.specs import TrainingSpec
-from statserve.numerics.arrays import FLOAT_BYTES, lazy
+from statserve.numerics.arrays import FLOAT_BYTES
 from statserve.numerics.glm.families import default_family
 from statserve.preprocessing.formula import Formula
 from statserve.preprocessing.steps.planning import design_shape

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from statserve.lazy import lazy
 from statserve.methods.base import Method
 from statserve.methods.paths import Scores
-from statserve.numerics.arrays import Floats, Ints, lazy
+from statserve.numerics.arrays import Floats, Ints
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.cross_validation import score_blocks
 from statserve.selection.decisions import DecisionRule

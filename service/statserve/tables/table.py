@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import ConfigDict, Field, field_validator
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import lazy
+from statserve.lazy import lazy
 from statserve.values import Note, Value, listed, quoted
 
 ColumnType = Literal["number", "category", "boolean", "date"]

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from statserve.lazy import lazy
 from statserve.numerics.additive.bases import Basis, curve_basis, level_basis
 from statserve.numerics.additive.tables import Axis
-from statserve.numerics.arrays import Floats, Ints, lazy
+from statserve.numerics.arrays import Floats, Ints
 
 Cells = NDArray[np.uint16]
 

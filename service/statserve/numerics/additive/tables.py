@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statserve.numerics.arrays import Floats, Index, IndexMatrix, Ints, Matrix, OutCube, Vector, kernel, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Index, IndexMatrix, Ints, Matrix, OutCube, Vector, kernel
 
 MOST_AXES = 3
 

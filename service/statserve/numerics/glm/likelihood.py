@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statserve.numerics.arrays import Floats, OutCube, OutMatrix, OutVector, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, OutCube, OutMatrix, OutVector
 from statserve.numerics.glm.families import Family, Tweedie
 from statserve.numerics.glm.tiles import CLASSES, Tiles, evaluate
 from statserve.numerics.linear.data import Factored

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import Floats, Ints, Mask, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.design import BASELINE, CategoryBlock, DenseBlock, DesignMatrix
 from statserve.numerics.linear.moments import Moments, moments, scale_rows
 

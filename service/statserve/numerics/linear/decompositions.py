@@ -6,7 +6,8 @@ from functools import reduce
 import numpy as np
 from scipy.linalg import lapack
 
-from statserve.numerics.arrays import Floats, Ints, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.linear.data import Standardized
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks, parallel

@@ -6,19 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas
 
-from statserve.numerics.arrays import (
-    Floats,
-    Index,
-    Ints,
-    Mask,
-    Matrix,
-    OutMatrix,
-    OutVector,
-    Vector,
-    lazy,
-    reordered,
-    tight,
-)
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Index, Ints, Mask, Matrix, OutMatrix, OutVector, Vector, reordered, tight
 from statserve.numerics.design import NO_PAIRS, DesignMatrix
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks, parallel

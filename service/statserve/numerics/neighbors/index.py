@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from statserve.numerics.arrays import Floats, Ints, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.neighbors.screening import screen_of, search_screened
 from statserve.numerics.neighbors.search import FEW_FINDS, Finds, Screen, search_tree, sort_finds
 from statserve.numerics.neighbors.tree import LEAF, Tree, grow, home_leaves
@@ -159,7 +160,7 @@ class Neighbors:
         most = finds.counts.max()
         if most > FEW_FINDS:
             distances = np.where(np.arange(most) < finds.counts[:, np.newaxis], finds.powers[:, :most], np.inf)
-            order = np.argsort(distances, axis=1, kind="stable")
+            order = np.argsort(distances, axis=1)
             finds.points[:, :most] = np.take_along_axis(finds.points, order, axis=1)
             finds.powers[:, :most] = np.take_along_axis(distances, order, axis=1)
         return finds

@@ -8,7 +8,8 @@ from math import floor, log2, log10
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import Floats, Ints, lazy
+from statserve.lazy import lazy
+from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.columns import any_gaps, powers
 from statserve.numerics.design import DenseBlock
 from statserve.preprocessing.columns import Term

@@ -1,9 +1,10 @@
 """Reading a column as the type that it had in training, whatever it was sent as."""
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import Floats
 from statserve.tables.table import ColumnType, first, type_of
 from statserve.tables.types.dates import read_dates
 from statserve.tables.types.numbers import MISSING, parse_numbers
@@ -43,7 +44,7 @@ def _parsed(text: pl.Series, kind: ColumnType) -> pl.Series:
     return dates.values if dates and not dates.guessed_order else text.clear(len(text)).cast(pl.Date)
 
 
-def as_floats(cells: pl.Series) -> Floats:
+def as_floats(cells: pl.Series) -> NDArray[np.float64]:
     """Numbers, booleans as 0 and 1, or dates as days since 1970, with NaN for missing."""
     if isinstance(cells.dtype, pl.Float64):
         return cells.to_numpy()

@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from statserve.numerics.arrays import lazy
+from statserve.lazy import lazy
 
 Mark = Literal[".", ","]
 MARKS: tuple[Mark, Mark] = (".", ",")
