@@ -104,7 +104,7 @@ class LinearPath(Path):
     @lazy
     def _side_by_side(self) -> Floats:
         """The coefficients as p × (grid · m)."""
-        return np.ascontiguousarray(self.coefficients.swapaxes(0, 1)).reshape(self.coefficients.shape[1], -1)
+        return self.coefficients.swapaxes(0, 1).reshape(self.coefficients.shape[1], -1)
 
     @lazy
     def _intercepts_side_by_side(self) -> Floats:

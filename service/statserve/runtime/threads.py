@@ -49,6 +49,8 @@ def parallel(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool
 
     The calling thread takes its share. Its helpers are new, so that they have its priority.
     """
+    if len(items) < 2 or not worthwhile or _serial.get():
+        return [_after_checkpoint(function, item) for item in items]
     pending = enumerate(items)
     results: dict[int, R] = {}
     errors: dict[int, BaseException] = {}
@@ -56,19 +58,20 @@ def parallel(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool
     def work() -> None:
         for place, item in pending:
             try:
-                checkpoint()
-                results[place] = function(item)
+                results[place] = _after_checkpoint(function, item)
             except BaseException as error:
                 errors[place] = error
                 deque(pending, maxlen=0)  # leaves nothing for any thread
 
-    if len(items) < 2 or not worthwhile or _serial.get():
-        work()
-    else:
-        _on_threads(work, min(CORES, len(items)))
+    _on_threads(work, min(CORES, len(items)))
     if errors:
         raise errors.pop(min(errors))
     return [results[place] for place in range(len(items))]
+
+
+def _after_checkpoint(function: Callable[[T], R], item: T) -> R:
+    checkpoint()
+    return function(item)
 
 
 def _on_threads(work: Callable[[], None], count: int) -> None:

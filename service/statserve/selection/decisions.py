@@ -8,11 +8,12 @@ import numpy as np
 
 from statserve.errors import InvalidInput
 from statserve.methods.paths import Scores
-from statserve.numerics.arrays import Floats, Ints, Mask
+from statserve.numerics.arrays import Cube, Floats, Ints, OutIndexMatrix, tight
 from statserve.tables.table import composed
 from statserve.values import Label, listed, quoted
 
 TIE = 1e-12
+_NO_REACH = np.empty((0, 0, 0))
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,9 @@ class DecisionRule:
         if self.threshold is not None:
             return (P[..., 1] >= self.threshold).astype(np.int64)
         merit = P if self.costs is None else -(P @ self.costs) / max(self.costs.max(), TIE)
-        if P.shape[2] == 2:  # numpy is slow to reduce so short an axis
-            lead = merit[..., 1] - merit[..., 0]
-            chosen = (lead > TIE).astype(np.int64)
-            is_tie = np.abs(lead) <= TIE
-        else:
-            best = _best(merit)
-            chosen = best.argmax(axis=2)
-            if scores.reach is None or np.count_nonzero(best) == chosen.size:
-                return np.asarray(chosen)
-            is_tie = best.sum(axis=2) > 1
-        if scores.reach is not None and np.count_nonzero(is_tie):
-            chosen[is_tie] = _nearest(_best(merit[is_tie]), P[is_tie], scores.reach[is_tie])
+        chosen = np.zeros(P.shape[:2], dtype=np.int64)
+        reach = _NO_REACH if scores.reach is None else scores.reach
+        _choose(np.ascontiguousarray(merit), np.ascontiguousarray(P), np.ascontiguousarray(reach), chosen)
         return chosen
 
     def cost_matrix(self, n_classes: int) -> Floats:
@@ -77,14 +69,21 @@ def class_index(field: str, name: str, classes: list[Label]) -> int:
     return _position(field, name, _positions(classes), classes)
 
 
-def _best(merit: Floats) -> Mask:
-    return np.asarray(merit >= merit.max(axis=-1, keepdims=True) - TIE)
-
-
-def _nearest(candidates: Mask, shares: Floats, distance_shares: Floats) -> Ints:
-    distances = np.divide(distance_shares, shares, out=np.full_like(shares, np.inf), where=shares > 0)
-    least = distances.min(axis=1, keepdims=True, where=candidates, initial=np.inf)
-    return np.asarray((candidates & (distances <= least * (1 + TIE))).argmax(axis=1))
+@tight
+def _choose(merit: Cube, P: Cube, reach: Cube, chosen: OutIndexMatrix) -> None:
+    for i in range(len(merit)):
+        for point in range(merit.shape[1]):
+            top = -np.inf
+            for value in merit[i, point]:
+                top = max(top, value)
+            nearest = np.nan
+            for k, value in enumerate(merit[i, point]):
+                if value >= top - TIE:
+                    has_distance = len(reach) and P[i, point, k] > 0
+                    distance = reach[i, point, k] / P[i, point, k] if has_distance else np.inf
+                    if not nearest <= distance * (1 + TIE):  # as for the first, beside a NaN
+                        nearest = distance
+                        chosen[i, point] = k
 
 
 def _position(field: str, name: str, positions: Mapping[str, int], classes: list[Label]) -> int:
