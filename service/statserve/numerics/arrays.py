@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar, cast, get_type_hints
 import numpy as np
 from numba import njit, types
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.dispatcher import Dispatcher
 from numba.extending import typeof_impl
 from numpy.typing import NDArray
 
@@ -51,7 +52,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], *, allocates: bool) -> None:
         self._function = function
         self._allocates = allocates
-        self.module = function.__module__
+        self.__module__ = function.__module__
         KERNELS.append(self)
 
     @lazy
@@ -68,7 +69,7 @@ class Kernel:
         return njit(signature, nogil=True, cache=True, error_model="numpy", _nrt=self._allocates)(self._function)
 
     def _digest_of_imported_kernels(self) -> str:
-        imported = _kernel_modules(self.module) - {self.module}
+        imported = _kernel_modules(self.__module__) - {self.__module__}
         sources = [inspect.getsource(sys.modules[module]) for module in sorted(imported)]
         return f"_{zlib.crc32(''.join(sources).encode()):x}" if sources else ""
 
@@ -80,8 +81,8 @@ KERNELS: list[Kernel] = []
 
 
 def _kernel_modules(module: str) -> set[str]:
-    """Itself, those whose kernels it imports, and so on."""
-    imported = {each.module for each in vars(sys.modules[module]).values() if isinstance(each, Kernel)}
+    """Itself, those whose kernels or steps it imports, and so on."""
+    imported = {each.__module__ for each in vars(sys.modules[module]).values() if isinstance(each, Kernel | Dispatcher)}
     return {module}.union(*map(_kernel_modules, imported - {module}))
 
 
@@ -114,7 +115,7 @@ def tight(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A step of a kernel. Keep it in the kernel's file: numba's cache watches no other."""
+    """A step of a kernel."""
     return cast(F, njit(inline="always", error_model="numpy")(function))
 
 

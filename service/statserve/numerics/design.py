@@ -34,7 +34,7 @@ class DenseBlock:
         out[:, self.columns] = self.values
 
     def add_product(self, B: Floats, out: Floats) -> None:
-        out += self.values @ B[self.columns]
+        out += self.values.dot(B.take(self.columns, axis=0))
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class CategoryBlock:
     def add_product(self, B: Floats, out: Floats) -> None:
         if _add_levels(self.codes, np.ascontiguousarray(B), out):
             for codes, span in zip(self.codes.T, self.spans, strict=True):
-                out[codes == UNSEEN] += self.shares[span] @ B[span]
+                np.add(out, self.shares[span].dot(B[span]), out=out, where=(codes == UNSEEN)[:, np.newaxis])
 
     def add_sums(self, weights: Floats, values: Floats, sums: Floats, pairs: Floats = NO_PAIRS) -> None:
         """For indicators D and row weights W, add DᵀW·[1 values] to `sums`, and DᵀWD less its diagonal to `pairs`."""

@@ -32,7 +32,7 @@ def _compile_in_child() -> None:
 def _compile_all() -> None:
     importlib.import_module(EVERY_KERNEL)
     # A starting server compiles least squares for its first example, and will then need neighbours for its second.
-    for kernel in sorted(KERNELS, key=lambda kernel: "neighbors" not in kernel.module):
+    for kernel in sorted(KERNELS, key=lambda kernel: "neighbors" not in kernel.__module__):
         kernel.compiled  # noqa: B018 - reading it compiles it
 
 

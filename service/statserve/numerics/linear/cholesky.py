@@ -12,7 +12,7 @@ STRIDE = 4  # rows that are used in one pass over a vector
 
 
 @reordered
-def _dot(a: Floats, b: Floats) -> float:
+def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -62,7 +62,7 @@ def solve(R: OutMatrix, x: OutVector) -> None:
     for first in range(0, k, STRIDE):
         _eliminate(R, first, x)
     for i in range(k - 1, -1, -1):
-        x[i] = (x[i] - _dot(R[i, i + 1 : k], x[i + 1 :])) / R[i, i]
+        x[i] = (x[i] - dot(R[i, i + 1 : k], x[i + 1 :])) / R[i, i]
 
 
 @tight
@@ -74,9 +74,9 @@ def extend(R: OutMatrix, k: int, size: int) -> None:
     for new in range(k, size):
         column = R[new, :new]
         for i in range(k, new):
-            column[i] = (column[i] - _dot(R[i, :i], column[:i])) / R[i, i]
+            column[i] = (column[i] - dot(R[i, :i], column[:i])) / R[i, i]
         diagonal = R[new, new]
-        R[new, new] = np.sqrt(max(diagonal - _dot(column, column), 0.0) + DAMPING * diagonal)
+        R[new, new] = np.sqrt(max(diagonal - dot(column, column), 0.0) + DAMPING * diagonal)
     for i in range(size):
         for new in range(max(k, i + 1), size):
             R[i, new] = R[new, i]

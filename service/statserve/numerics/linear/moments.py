@@ -7,8 +7,9 @@ import numpy as np
 from scipy.linalg import blas
 
 from statserve.lazy import lazy
-from statserve.numerics.arrays import Floats, Index, Ints, Mask, Matrix, OutMatrix, OutVector, Vector, reordered, tight
+from statserve.numerics.arrays import Floats, Index, Ints, Mask, Matrix, OutMatrix, OutVector, Vector, tight
 from statserve.numerics.design import NO_PAIRS, DesignMatrix
+from statserve.numerics.linear.cholesky import dot
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks, parallel
 
@@ -183,14 +184,6 @@ def _gather(X: Matrix, rows: Index, Zt: OutMatrix, low: OutVector, high: OutVect
             high[j] = max(high[j], max(max(a, b), max(c, d)))
 
 
-@reordered
-def _weighted_sum(values: Floats, weights: Floats) -> float:
-    total = 0.0
-    for i in range(len(values)):
-        total += weights[i] * values[i]
-    return total
-
-
 @tight
 def _centre(X: Matrix, Y: Matrix, rows: Index, weights: Vector, Zt: OutMatrix, figures: OutMatrix) -> float:
     """Fill Zt with the centred columns of [X Y], times the roots of the rows' weights, and return their total weight.
@@ -214,13 +207,13 @@ def _centre(X: Matrix, Y: Matrix, rows: Index, weights: Vector, Zt: OutMatrix, f
         total += row_weights[i]
     for j in range(len(low)):
         column = Zt[j]
-        origin = _weighted_sum(column, row_weights) / total
+        origin = dot(column, row_weights) / total
         for i in range(len(column)):
             column[i] -= origin
-        offset = _weighted_sum(column, row_weights) / total
+        offset = dot(column, row_weights) / total
         for i in range(len(column)):
             column[i] = (column[i] - offset) * roots[i]
         figures[0, j] = origin
         figures[1, j] = offset
-        figures[4, j] = _weighted_sum(column, column)
+        figures[4, j] = dot(column, column)
     return total
