@@ -11,6 +11,7 @@ from statserve.api.http.access import Access
 from statserve.api.http.call import PIECE_BYTES, call_of
 from statserve.api.http.problems import ErrorShape
 from statserve.api.lanes import BoundedExecutor
+from statserve.errors import Problem
 from statserve.operations.jobs import new_runner
 from statserve.operations.service import Service
 from statserve.runtime.control import Cancelled, supervised
@@ -107,6 +108,10 @@ async def _run(request: Request, work: Callable[[], T], lane: BoundedExecutor) -
             if isinstance(result, Response) and len(result.body) > PIECE_BYTES:
                 reply_size = len(result.body)
             return result
+        except (Problem, Cancelled) as refusal:
+            # Its traceback would keep the work's arrays, unreserved, until the next collection of garbage.
+            refusal.__context__ = None
+            raise refusal.with_traceback(None) from None
         finally:
             reservation.release(keep=reply_size)
 

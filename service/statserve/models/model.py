@@ -73,7 +73,7 @@ class Model:
         return next(path for path in self.paths if path.chosen is not None)
 
     def warm(self) -> None:
-        """Build whatever is lazy, such as a k-d tree, so that no prediction waits for it."""
+        """Build what the pipeline leaves lazy, such as a k-d tree, so that no prediction waits for it."""
         self.pipeline.score(np.zeros((1, len(self.schema.features))))
 
     @property

@@ -64,8 +64,11 @@ def parallel(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool
                 deque(pending, maxlen=0)  # leaves nothing for any thread
 
     _on_threads(work, min(CORES, len(items)))
-    if errors:
-        raise errors.pop(min(errors))
+    try:
+        if errors:
+            raise errors[min(errors)]
+    finally:
+        errors.clear()  # their tracebacks lead back here
     return [results[place] for place in range(len(items))]
 
 
