@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from statserve.numerics.design import DesignMatrix
 from statserve.numerics.linear.correlations import RoughCorrelations
 from statserve.numerics.linear.data import Data, Standardized
-from statserve.numerics.quantized import PANEL, RADIUS, empty_panels, groups_of, multiply, pack
+from statserve.numerics.quantized import GROUP, PANEL, RADIUS, empty_panels, groups_of, multiply, pack, reached
 from tests.direct import generators
 
 
@@ -25,6 +25,19 @@ def test_products_are_exactly_those_of_the_rounded_vectors(rng, count, others, d
     products = np.empty((len(groups), PANEL * len(panels)), dtype=np.int32)
     multiply(groups, panels, products)
     assert (products[:others, :count] == np.rint(rows) @ np.rint(vectors).T).all()
+
+
+@given(generators, st.integers(1, 70))
+def test_a_bit_is_set_exactly_where_a_product_and_its_offset_reach_the_cut(rng, dimension):
+    vectors, rows = longest(rng, PANEL, dimension), longest(rng, GROUP, dimension)
+    rows[0] = -vectors[0]
+    panels = empty_panels(PANEL, dimension)
+    pack(vectors.T.copy(), np.ones(PANEL), 0, panels)
+    offsets = -rng.integers(RADIUS**2 // 2, size=PANEL, dtype=np.int32)
+    sums = np.rint(rows) @ np.rint(vectors).T + offsets
+    cuts = rng.choice(sums, axis=1).astype(np.int32)
+    bits = reached(panels[0], groups_of(rows), offsets, cuts)
+    assert [bits >> place & 1 for place in range(GROUP * PANEL)] == (sums >= cuts[:, np.newaxis]).ravel().tolist()
 
 
 @given(generators, st.integers(2, 60), st.integers(1, 50), st.booleans())

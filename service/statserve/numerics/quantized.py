@@ -4,6 +4,7 @@ Vectors no longer than `RADIUS` are rounded to 16-bit integers, whose products a
 is that rounding, which moves a vector of d entries by at most ½√d.
 """
 
+from functools import reduce
 from math import sqrt
 from typing import Any
 
@@ -11,10 +12,21 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.cgutils import intp_t
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from statserve.numerics.arrays import Floats, Matrix, OutCodeMatrix, OutShortCube, OutShortMatrix, Vector, tight
+from statserve.numerics.arrays import (
+    Codes,
+    Floats,
+    Matrix,
+    OutCodeMatrix,
+    OutShortCube,
+    OutShortMatrix,
+    Vector,
+    inlined,
+    tight,
+)
 
 RADIUS = 32_767
 # The products of a panel of vectors with a group of others fill half of a processor's vector registers.
@@ -57,42 +69,76 @@ def pack(entries: Matrix, factors: Vector, first: int, panels: OutShortCube) -> 
                 out[2 * j] = np.int32(np.rint(min(max(values[j] * scales[j], -RADIUS), RADIUS)))
 
 
-def _emit_products(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    """LLVM's portable vector code, as numba's own loops would not become the instruction that multiplies and adds."""
-    panel, group, out = (
-        context.make_array(signature.args[i])(context, builder, arguments[i]) for i in range(len(arguments) - 1)
-    )
-    column = arguments[-1]
-    integer = ir.IntType(32)
-    shorts = ir.VectorType(ir.IntType(16), 2 * PANEL)
-    widened = ir.VectorType(integer, 2 * PANEL)
-    totals = ir.VectorType(integer, PANEL)
-    zeros = totals(None)
+# LLVM's portable vector code, as numba's own loops would not become the instruction that multiplies and adds.
 
-    def address(array: Any, row: Any, place: Any, kind: Any) -> Any:
-        offset = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), place)
-        return builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer())
+_INTEGER = ir.IntType(32)
+_LANES = ir.VectorType(_INTEGER, PANEL)  # one for each vector of a panel
+_PAIRS = ir.VectorType(ir.IntType(16), 2 * PANEL)
+_WIDE_PAIRS = ir.VectorType(_INTEGER, 2 * PANEL)
 
-    index = column.type
-    sums = [cgutils.alloca_once_value(builder, zeros) for _ in range(GROUP)]
+
+def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    return [
+        context.make_array(kind)(context, builder, each) for kind, each in zip(signature.args, arguments, strict=True)
+    ]
+
+
+def _address(builder: Any, array: Any, indices: list[Any], kind: Any) -> Any:
+    """Of a value of that kind, which starts at these indices."""
+    offsets = map(builder.mul, indices, cgutils.unpack_tuple(builder, array.strides))
+    return cgutils.pointer_add(builder, array.data, reduce(builder.add, offsets), kind.as_pointer())
+
+
+def _in_every_lane(builder: Any, array: Any, indices: list[Any]) -> Any:
+    """The 32 bits at these indices."""
+    value = builder.load(_address(builder, array, indices, _INTEGER), align=2)
+    zeros = _LANES(None)
+    return builder.shuffle_vector(builder.insert_element(zeros, value, _INTEGER(0)), zeros, zeros)
+
+
+def _emit_sums(builder: Any, panel: Any, group: Any, start: Any) -> list[Any]:
+    """For each row of the group, `start` plus its products with the panel."""
+    sums = [cgutils.alloca_once_value(builder, start) for _ in range(GROUP)]
     with cgutils.for_range(builder, builder.extract_value(panel.shape, 0)) as loop:
-        of_panel = builder.sext(builder.load(address(panel, loop.index, index(0), shorts), align=2), widened)
+        of_panel = builder.load(_address(builder, panel, [loop.index], _PAIRS), align=2)
+        column = builder.add(loop.index, loop.index)
         for row, total in enumerate(sums):
-            pair = builder.load(address(group, index(row), builder.mul(loop.index, index(2)), integer), align=2)
-            repeated = builder.shuffle_vector(builder.insert_element(zeros, pair, integer(0)), zeros, zeros)
-            products = builder.mul(of_panel, builder.sext(builder.bitcast(repeated, shorts), widened))
-            firsts = builder.shuffle_vector(products, products, totals([*range(0, 2 * PANEL, 2)]))
-            seconds = builder.shuffle_vector(products, products, totals([*range(1, 2 * PANEL, 2)]))
+            of_row = builder.bitcast(_in_every_lane(builder, group, [intp_t(row), column]), _PAIRS)
+            products = builder.mul(builder.sext(of_panel, _WIDE_PAIRS), builder.sext(of_row, _WIDE_PAIRS))
+            firsts = builder.shuffle_vector(products, products, _LANES([*range(0, 2 * PANEL, 2)]))
+            seconds = builder.shuffle_vector(products, products, _LANES([*range(1, 2 * PANEL, 2)]))
             builder.store(builder.add(builder.load(total), builder.add(firsts, seconds)), total)
-    for row, total in enumerate(sums):
-        builder.store(builder.load(total), address(out, index(row), column, totals), align=4)
+    return [builder.load(total) for total in sums]
 
 
-def _type_products(typing_context: Any, panel: Any, group: Any, out: Any, column: Any) -> Any:
-    return types.void(panel, group, out, column), _emit_products
+def _emit_products(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    panel, group, out = _arrays(context, builder, signature, arguments)
+    for row, products in enumerate(_emit_sums(builder, panel, group, _LANES(None))):
+        builder.store(products, _address(builder, out, [intp_t(row)], _LANES), align=4)
 
 
-_products = intrinsic(_type_products)  # out[:GROUP, column : column + PANEL] ← group · panelᵀ
+def _emit_reached(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    panel, group, offsets, cuts = _arrays(context, builder, signature, arguments)
+    start = builder.load(_address(builder, offsets, [intp_t(0)], _LANES), align=4)
+    bits = ir.IntType(GROUP * PANEL)
+    reached = bits(0)
+    for row, sums in enumerate(_emit_sums(builder, panel, group, start)):
+        of_row = builder.icmp_signed(">=", sums, _in_every_lane(builder, cuts, [intp_t(row)]))
+        widened = builder.zext(builder.bitcast(of_row, ir.IntType(PANEL)), bits)
+        reached = builder.or_(reached, builder.shl(widened, bits(row * PANEL)))
+    return reached
+
+
+def _type_products(typing_context: Any, panel: Any, group: Any, out: Any) -> Any:
+    return types.void(panel, group, out), _emit_products
+
+
+def _type_reached(typing_context: Any, panel: Any, group: Any, offsets: Any, cuts: Any) -> Any:
+    return types.int64(panel, group, offsets, cuts), _emit_reached
+
+
+_products = intrinsic(_type_products)
+_reached = intrinsic(_type_reached)
 
 
 @tight
@@ -100,4 +146,10 @@ def multiply(groups: OutShortMatrix, panels: OutShortCube, out: OutCodeMatrix) -
     """out[i, j] ← row i of the `groups` · vector j of the `panels`. It must have room for all, padding included."""
     for panel in range(len(panels)):
         for first in range(0, len(groups), GROUP):
-            _products(panels[panel], groups[first:], out[first:], panel * PANEL)
+            _products(panels[panel], groups[first:], out[first:, panel * PANEL :])
+
+
+@inlined
+def reached(panel: Shorts, group: Shorts, offsets: Codes, cuts: Codes) -> int:
+    """Bit i·PANEL + j says whether row i of the group · vector j of the panel + offsets[j] is at least cuts[i]."""
+    return int(_reached(panel, group, offsets, cuts))

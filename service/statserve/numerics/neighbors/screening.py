@@ -22,9 +22,10 @@ def screen_of(points: Floats, scales: Floats) -> Screen:
     sample = points[order[:SAMPLE]]
     centre = np.median(sample, axis=0)
     extent = ROOM * float(np.quantile(np.linalg.norm((sample - centre) * scales, axis=1), USUAL_SHARE))
+    panels = empty_panels(n, p)
     screen = Screen(
-        panels=empty_panels(n, p),
-        half_squares=np.empty(n, dtype=np.int32),
+        panels=panels,
+        offsets=np.zeros((len(panels), PANEL), dtype=np.int32),
         order=order,
         centre=centre,
         factor=RADIUS / max(extent, LEAST_EXTENT),
@@ -33,7 +34,7 @@ def screen_of(points: Floats, scales: Floats) -> Screen:
 
     def fill(block: slice) -> None:
         rough = _rough(points.take(order[block], axis=0), scales, screen)
-        screen.half_squares[block] = np.einsum("ij,ij->i", rough, rough) / 2
+        screen.offsets.ravel()[block] = -np.einsum("ij,ij->i", rough, rough) / 2
         pack(rough.T.copy(), np.ones(len(rough)), 0, screen.panels[block.start // PANEL :])
 
     parallel(fill, blocks(n, PANEL * (BLOCK_VALUES // (PANEL * p) + 1)))
@@ -43,7 +44,8 @@ def screen_of(points: Floats, scales: Floats) -> Screen:
 def search_screened(points: Floats, screen: Screen, scales: Floats, queries: Floats, finds: Finds) -> None:
     rough = _rough(queries, scales, screen)
     squares = np.einsum("ij,ij->i", rough, rough)
-    search_tiles(points, screen, scales, queries, groups_of(rough), squares, finds)
+    groups = groups_of(rough)
+    search_tiles(points, screen, scales, queries, groups, squares, np.empty(len(groups), dtype=np.int32), finds)
 
 
 def _rough(rows: Floats, scales: Floats, screen: Screen) -> Floats:

@@ -7,9 +7,9 @@ the sum of squares, or for Manhattan distance of absolute values.
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from statserve.numerics.arrays import (
-    Codes,
     Cube,
     Flag,
     Floats,
@@ -26,18 +26,17 @@ from statserve.numerics.arrays import (
     OutVector,
     Vector,
     inlined,
-    kernel,
     reordered,
     tight,
 )
-from statserve.numerics.quantized import GROUP, PANEL, multiply
+from statserve.numerics.quantized import GROUP, PANEL, reached
 
 MARGIN = 1 + 3e-12  # takes in the powers of all distances within 1e-12 of the k-th
-TILE = 256  # points, whose panels stay in the cache while every query passes
-RUN = 32  # of a tile's points, that one vector comparison rules out
+TILE = 32  # panels, which stay in the cache while every query passes
 FEW_FINDS = 128
 FEW_NEIGHBORS = 32
-LEAST_CLOSENESS = -(2.0**31)
+LEAST_CLOSENESS = -(2**31)
+GREATEST_CLOSENESS = 2**31 - 1  # which no point reaches
 
 
 class Finds(NamedTuple):
@@ -55,7 +54,7 @@ class Screen(NamedTuple):
     """
 
     panels: OutShortCube
-    half_squares: OutCodes  # of each one's length, rounded down
+    offsets: OutCodeMatrix  # −½‖x‖² of each one in each panel, rounded up
     order: OutIndex  # which point each is
     centre: OutVector
     factor: float
@@ -231,14 +230,6 @@ def search_tree(
         finds.counts[i] = _trim(least[0] * MARGIN, finds.points[i], finds.powers[i], count)
 
 
-@reordered
-def _closest(products: Codes, half_squares: Codes) -> int:
-    closest = np.int32(LEAST_CLOSENESS)
-    for j in range(len(half_squares)):
-        closest = max(closest, np.int32(products[j] - half_squares[j]))
-    return int(closest)
-
-
 @inlined
 def _cut(power: float, square: float, screen: Screen) -> int:
     """The least closeness to a rough query, of this squared length, of any point whose distance has this power."""
@@ -246,46 +237,15 @@ def _cut(power: float, square: float, screen: Screen) -> int:
     return int(max(np.floor((square - reach**2) / 2), LEAST_CLOSENESS))
 
 
+@inlined
+def _measure(points: Floats, point: int, scales: Floats, queries: Floats, i: int, finds: Finds) -> None:
+    power = _power(points[point], queries[i], scales)
+    least = finds.least[i]
+    if power <= least[0] * MARGIN and finds.counts[i] >= 0:
+        finds.counts[i] = _offer(power, point, least, finds.points[i], finds.powers[i], finds.counts[i])
+
+
 @tight
-def _search_tile(
-    points: Matrix,
-    screen: Screen,
-    start: int,
-    scales: Vector,
-    queries: Matrix,
-    rough_queries: OutShortMatrix,
-    squares: Vector,
-    cuts: OutCodes,
-    products: OutCodeMatrix,
-    finds: Finds,
-) -> None:
-    """Measure each point of a tile that is within a query's cut, and tighten the cuts."""
-    panels = screen.panels[start // PANEL : (start + TILE) // PANEL]
-    half_squares = screen.half_squares[start : start + TILE]
-    for i in range(len(queries)):
-        if i % GROUP == 0:
-            multiply(rough_queries[i : i + GROUP], panels, products)
-        of_query = products[i % GROUP]
-        if _closest(of_query, half_squares) < cuts[i]:
-            continue
-        least = finds.least[i]
-        count = finds.counts[i]
-        for first in range(0, len(half_squares), RUN):
-            run = half_squares[first : first + RUN]
-            cut = cuts[i]
-            if _closest(of_query[first:], run) < cut:
-                continue
-            for j, half_square in enumerate(run):
-                if of_query[first + j] - half_square >= cut and count >= 0:
-                    point = screen.order[start + first + j]
-                    power = _power(points[point], queries[i], scales)
-                    if power <= least[0] * MARGIN:
-                        count = _offer(power, point, least, finds.points[i], finds.powers[i], count)
-            cuts[i] = _cut(least[0], squares[i], screen)
-        finds.counts[i] = count
-
-
-@kernel
 def search_tiles(
     points: Matrix,
     screen: Screen,
@@ -293,16 +253,29 @@ def search_tiles(
     queries: Matrix,
     rough_queries: OutShortMatrix,
     squares: Vector,
+    cuts: OutCodes,
     finds: Finds,
 ) -> None:
     """Screen every point by rough products, and measure only those that might be near enough.
 
     A rough point x is within r of a rough query q if its closeness, q·x − ½‖x‖², is at least the cut ½(‖q‖² − r²).
-    `squares` are the ‖q‖².
+    `squares` are the ‖q‖², and `cuts` is working space, as long as `rough_queries`.
     """
-    cuts = np.full(len(queries), LEAST_CLOSENESS, dtype=np.int32)
-    products = np.empty((GROUP, TILE), dtype=np.int32)
-    for start in range(0, len(points), TILE):
-        _search_tile(points, screen, start, scales, queries, rough_queries, squares, cuts, products, finds)
+    cuts[:] = GREATEST_CLOSENESS
+    cuts[: len(queries)] = LEAST_CLOSENESS
+    for tile in range(0, len(screen.panels), TILE):
+        for first in range(0, len(queries), GROUP):
+            group = rough_queries[first:]
+            group_cuts = cuts[first:]
+            for panel in range(tile, min(tile + TILE, len(screen.panels))):
+                hits = reached(screen.panels[panel], group, screen.offsets[panel], group_cuts)
+                while hits:
+                    row, lane = divmod(trailing_zeros(hits), PANEL)
+                    hits &= hits - 1
+                    i = first + row
+                    place = panel * PANEL + lane
+                    if place < len(points):
+                        _measure(points, screen.order[place], scales, queries, i, finds)
+                        cuts[i] = _cut(finds.least[i, 0], squares[i], screen)
     for i in range(len(queries)):
         finds.counts[i] = _trim(finds.least[i, 0] * MARGIN, finds.points[i], finds.powers[i], finds.counts[i])
