@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from statserve.methods.summary import INTERCEPT, Coefficient, Summary, TermTest
+from statserve.methods.summary import INTERCEPT, Summary, TermTest
 from statserve.numerics.arrays import Floats
 from statserve.numerics.glm.sandwich import Linearisation, sandwich
 from statserve.preprocessing.design import Design
@@ -89,11 +89,12 @@ def coefficient_table(
     cells = np.where(np.isfinite(table), table + 0.0, np.array(None)).tolist()
     labels: list[Label | None] = [*classes] if classes and len(classes) > 2 else [None]
     first = 0 if intercept else 1
-    additions["terms"] = [
-        Coefficient(term=name, label=label, **dict(zip(figures, row, strict=True)))
+    terms = [
+        dict(zip(figures, row, strict=True), term=name, label=label)
         for label, rows in zip(labels, cells, strict=True)
         for name, row in zip(names[first:], rows[first:], strict=True)
     ]
+    additions["terms"] = Summary.model_validate({"terms": terms}).terms  # quicker than making each
     return summary.model_copy(update=additions), notes
 
 

@@ -32,6 +32,11 @@ class DesignColumns:
         return [name for term in self.terms for name in term.names]
 
     @lazy
+    def stored_width(self) -> int:
+        """The numbers and codes in a row: a category takes one, however many levels it has."""
+        return sum(1 if term.kind == "category" else len(term.names) for term in self.terms)
+
+    @lazy
     def slices(self) -> list[slice]:
         """Each term's columns."""
         stops = accumulate(len(term.names) for term in self.terms)

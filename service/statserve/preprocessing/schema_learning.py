@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from statserve.preprocessing.schema import MISSING_LEVEL, Feature, InputSchema, 
 from statserve.preprocessing.specs import Missing
 from statserve.runtime.threads import parallel
 from statserve.settings import limits
-from statserve.tables.table import ColumnType, type_of
+from statserve.tables.table import type_of
 from statserve.tables.types.casting import as_floats
 from statserve.values import Label, quoted
 
@@ -51,16 +50,14 @@ def learn_schema(
     An input may have gaps if it is among `gaps`, or has some in these rows.
     """
 
-    @cache
-    def kind_of(name: str) -> ColumnType:
-        return type_of(cells[name].dtype)
+    kinds = {name: type_of(column.dtype) for name, column in cells.items()}
 
     def training(name: str) -> pl.Series:
         return cells[name] if len(rows) == len(cells[name]) else cells[name].gather(rows)
 
     def learn(feature: str | AsCategory) -> Feature:
         name = feature.column if isinstance(feature, AsCategory) else feature
-        kind = kind_of(name)
+        kind = kinds[name]
         if isinstance(feature, AsCategory) or kind == "category":
             return _category(training(name), rare_levels_admit_new=rare_levels_admit_new)
         return Feature(name, kind)
@@ -76,7 +73,7 @@ def learn_schema(
     inputs = derivations.sources(sources)
     behind = derivations.behind([*sources, target, *([weights] if weights else [])])
     return InputSchema(
-        types={name: kind_of(name) for name in behind if name not in derivations.expressions},
+        types={name: kinds[name] for name in behind if name not in derivations.expressions},
         derived={name: derivations.expressions[name] for name in derivations.steps(behind)},
         features=learned,
         target=target,

@@ -50,9 +50,7 @@ class Pipeline:
     @lazy
     def _row_size(self) -> int:
         """The numbers in a row that is being scored. Only a search for neighbours spells out a category's levels."""
-        if self.path.neighbors:
-            return self.preprocessor.p
-        return sum(1 if term.kind == "category" else len(term.names) for term in self.preprocessor.columns.terms)
+        return self.preprocessor.p if self.path.neighbors else self.preprocessor.columns.stored_width
 
     def blocks(self, n: int) -> list[slice]:
         """Of rows, for work that spells out all of their columns."""

@@ -52,7 +52,7 @@ class RoughCorrelations:
     def of(self, residuals: Floats) -> Correlations:
         """For residuals of fits × outputs × n."""
         vectors = residuals / self._root_weights
-        units = np.linalg.norm(vectors, axis=2) / RADIUS
+        units = np.sqrt(np.einsum("ijk,ijk->ij", vectors, vectors)) / RADIUS
         vectors /= np.where(units > 0, units, 1)[:, :, np.newaxis]
         groups = groups_of(vectors.reshape(units.size, -1))
         products = np.empty((len(groups), PANEL * len(self._panels)), dtype=np.int32)

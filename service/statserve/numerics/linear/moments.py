@@ -153,11 +153,12 @@ def _with_indicators(
 def scale_rows(
     X: Matrix, Y: Matrix, rows: Index, columns: Index, origin: Vector, offset: Vector, factor: Vector, out: OutMatrix
 ) -> None:
-    """out ← (the rows of [X[:, columns] Y] − origin − offset)·factor."""
+    """out ← (the rows of [X[:, columns] Y] − origin − offset)·factor. The `columns` ascend."""
+    takes_all = len(columns) == X.shape[1]  # and so can use vector instructions
     for i in range(len(rows)):
         row = rows[i]
         for j in range(len(columns)):
-            out[i, j] = X[row, columns[j]]
+            out[i, j] = X[row, j] if takes_all else X[row, np.uint64(columns[j])]
         for j in range(Y.shape[1]):
             out[i, len(columns) + j] = Y[row, j]
         for j in range(out.shape[1]):

@@ -50,7 +50,10 @@ def recorded(value: Any, arrays: dict[str, Floats]) -> bytes:
 
     def as_json(part: Any) -> Any:
         if record := _RECORDS.get(type(part)):
-            return _tag(record) | {name: getattr(part, name) for name in _fields(record)}
+            fields = _tag(record).copy()
+            for name in _fields(record):
+                fields[name] = getattr(part, name)
+            return fields
         if isinstance(part, np.ndarray):
             name = f"arrays/{len(arrays)}"
             arrays[name] = np.ascontiguousarray(part, dtype="<f8")
@@ -77,5 +80,5 @@ def _fields(record: type[Record]) -> dict[str, str]:
 
 
 @cache
-def _tag(record: type[Record]) -> dict[str, str]:
+def _tag(record: type[Record]) -> dict[str, Any]:
     return {TAG: record.model_fields[TAG].default} if TAG in record.model_fields else {}
