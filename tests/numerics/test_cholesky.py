@@ -10,18 +10,18 @@ from tests.direct import generators
 @given(generators, st.integers(2, 30))
 def test_a_factor_that_grows_and_shrinks_is_numpy_s(rng, size):
     X = rng.normal(size=(3 * size, size))
-    A, R = X.T @ X, np.full((size + 3, size + 3), np.nan)
+    A, L = X.T @ X, np.full((size + 3, size + 3), np.nan)
     k = int(rng.integers(size))
     for start, stop in ((0, k), (k, size)):
-        R[start:stop, :stop] = A[start:stop, :stop]
-        extend(R, start, stop)
-    assert np.triu(R[:size, :size]) == approx(np.linalg.cholesky(A).T, abs=1e-9)
+        L[start:stop, :stop] = A[start:stop, :stop]
+        extend(L, start, stop)
+    assert np.tril(L[:size, :size]) == approx(np.linalg.cholesky(A), abs=1e-9)
 
     gone = int(rng.integers(size))
-    remove(R, size, gone)
+    remove(L, size, gone)
     b = rng.normal(size=size - 1)
     x = b.copy()
-    solve(R, x)
+    solve(L, x)
     assert np.delete(np.delete(A, gone, 0), gone, 1) @ x == approx(b, abs=1e-9)
 
 

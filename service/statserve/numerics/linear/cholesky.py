@@ -1,6 +1,6 @@
-"""A Cholesky factor, RᵀR = A, of size k, to which columns are added and from which they are removed.
+"""A Cholesky factor, LLᵀ = A, of size k, to which columns are added and from which they are removed.
 
-R may be larger than k × k. Only its upper triangle counts, and the lower one is working space.
+L may be larger than k × k. Only its lower triangle counts.
 """
 
 import numpy as np
@@ -9,6 +9,8 @@ from statserve.numerics.arrays import Floats, OutMatrix, OutVector, Vector, reor
 
 DAMPING = 1e-13  # keeps the factor finite when columns are dependent; a further step removes its effect
 STRIDE = 4  # rows that are used in one pass over a vector
+
+Sums = tuple[float, float, float, float]
 
 
 @reordered
@@ -42,61 +44,87 @@ def multiply(A: OutMatrix, x: Vector, out: OutVector) -> None:
         _add_four(out, (of_a, of_b, x[c], 0.0), A[max(a, 0)], A[max(b, 0)], A[c], A[c])
 
 
-@tight
-def _eliminate(R: OutMatrix, first: int, x: OutVector) -> None:
-    """The part of x ← R⁻ᵀx that uses a STRIDE of R's rows."""
-    stop = min(first + STRIDE, len(x))
-    for i in range(first, stop):
-        x[i] /= R[i, i]
-        for j in range(i + 1, stop):
-            x[j] -= x[i] * R[i, j]
-    if stop < len(x):
-        factors = (-x[first], -x[first + 1], -x[first + 2], -x[first + 3])
-        _add_four(x[stop:], factors, R[first, stop:], R[first + 1, stop:], R[first + 2, stop:], R[first + 3, stop:])
+@reordered
+def _dots(L: Floats, first: int, last: int, x: Floats, y: Floats) -> tuple[Sums, Sums]:
+    """Of x and of y with a STRIDE of L's rows, left of the `first`. Eight sums from six reads keep the processor busy."""
+    a, b, c, d = L[first], L[min(first + 1, last)], L[min(first + 2, last)], L[min(first + 3, last)]
+    ax = bx = cx = dx = ay = by = cy = dy = 0.0
+    for j in range(first):
+        ax += a[j] * x[j]
+        bx += b[j] * x[j]
+        cx += c[j] * x[j]
+        dx += d[j] * x[j]
+        ay += a[j] * y[j]
+        by += b[j] * y[j]
+        cy += c[j] * y[j]
+        dy += d[j] * y[j]
+    return (ax, bx, cx, dx), (ay, by, cy, dy)
+
+
+@reordered
+def _substitute(L: Floats, first: int, dots: Sums, x: Floats) -> None:
+    """A STRIDE of the entries of x ← L⁻¹x, given those rows' `dots` with the entries before them."""
+    for place in range(STRIDE):
+        i = first + place
+        if i < len(x):
+            rest = x[i] - dots[place]
+            for j in range(place):
+                rest -= L[i, first + j] * x[first + j]
+            x[i] = rest / L[i, i]
 
 
 @tight
-def solve(R: OutMatrix, x: OutVector) -> None:
+def solve(L: OutMatrix, x: OutVector) -> None:
     """x ← A⁻¹x, for k = len(x)."""
     k = len(x)
     for first in range(0, k, STRIDE):
-        _eliminate(R, first, x)
-    for i in range(k - 1, -1, -1):
-        x[i] = (x[i] - dot(R[i, i + 1 : k], x[i + 1 :])) / R[i, i]
+        _substitute(L, first, _dots(L, first, k - 1, x, x)[0], x)
+    for stop in range(k, 0, -STRIDE):
+        first = max(stop - STRIDE, 0)
+        for i in range(stop - 1, first - 1, -1):
+            x[i] /= L[i, i]
+            for j in range(first, i):
+                x[j] -= x[i] * L[i, j]
+        if first:
+            factors = (-x[first], -x[first + 1], -x[first + 2], -x[first + 3])
+            _add_four(x[:first], factors, L[first], L[first + 1], L[first + 2], L[first + 3])
+
+
+@reordered
+def _continue_row(L: Floats, new: int, first: int, dots: Sums) -> None:
+    row = L[new, :new]
+    _substitute(L, first, dots, row)
+    if new < first + STRIDE:
+        diagonal = L[new, new]
+        L[new, new] = np.sqrt(max(diagonal - dot(row, row), 0.0) + DAMPING * diagonal)
 
 
 @tight
-def extend(R: OutMatrix, k: int, size: int) -> None:
-    """Grow to this size. The rows from k on hold A's, up to its diagonal. All of them share one pass over R."""
-    for first in range(0, k, STRIDE):
-        for new in range(k, size):
-            _eliminate(R, first, R[new, :k])
-    for new in range(k, size):
-        column = R[new, :new]
-        for i in range(k, new):
-            column[i] = (column[i] - dot(R[i, :i], column[:i])) / R[i, i]
-        diagonal = R[new, new]
-        R[new, new] = np.sqrt(max(diagonal - dot(column, column), 0.0) + DAMPING * diagonal)
-    for i in range(size):
-        for new in range(max(k, i + 1), size):
-            R[i, new] = R[new, i]
+def extend(L: OutMatrix, k: int, size: int) -> None:
+    """Grow to this size. The rows from k on hold A's, up to its diagonal. All of them share one pass over L."""
+    last = size - 1
+    for first in range(0, size, STRIDE):
+        for new in range(max(k, first), size, 2):
+            of_this, of_next = _dots(L, first, last, L[new], L[min(new + 1, last)])
+            _continue_row(L, new, first, of_this)
+            if new < last:
+                _continue_row(L, new + 1, first, of_next)
 
 
 @tight
-def remove(R: OutMatrix, k: int, position: int) -> None:
+def remove(L: OutMatrix, k: int, position: int) -> None:
     """Take one column out, and restore the triangle by Givens rotations."""
-    for i in range(k):
-        row = R[i, max(position, i - 1) : k]
-        later = row[1:]
-        for j in range(len(later)):
-            row[j] = later[j]
     for i in range(position, k - 1):
-        upper = R[i, i : k - 1]
-        lower = R[i + 1, i : k - 1]
-        length = np.hypot(upper[0], lower[0])
-        cos = upper[0] / length
-        sin = lower[0] / length
-        for j in range(len(upper)):
-            rotated = cos * upper[j] + sin * lower[j]
-            lower[j] = cos * lower[j] - sin * upper[j]
-            upper[j] = rotated
+        row = L[i, : i + 2]
+        below = L[i + 1]
+        for j in range(len(row)):
+            row[j] = below[j]
+    for j in range(position, k - 1):
+        length = np.hypot(L[j, j], L[j, j + 1])
+        cos = L[j, j] / length
+        sin = L[j, j + 1] / length
+        for i in range(j, k - 1):
+            pair = L[np.uint64(i), j:]
+            rotated = cos * pair[0] + sin * pair[1]
+            pair[1] = cos * pair[1] - sin * pair[0]
+            pair[0] = rotated

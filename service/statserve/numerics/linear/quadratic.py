@@ -34,7 +34,7 @@ class NotConverged(InvalidInput):
 
 
 class State(NamedTuple):
-    """What the kernels keep between calls. G and R may have room to spare, beyond β's length."""
+    """What the kernels keep between calls. G and L may have room to spare, beyond β's length."""
 
     G: OutMatrix
     penalised: OutVector  # 1 or 0
@@ -44,7 +44,7 @@ class State(NamedTuple):
     roots: OutVector  # √diag(G)
     slope: OutVector
     spare: OutVector
-    R: OutMatrix  # the factor of G + l2 on the support
+    L: OutMatrix  # the factor of G + l2 on the support
     support: OutIndex
     counters: OutIndex  # the factor's SIZE, and the SWEEPS made since it was spoilt
     factored_l2: OutVector  # one number
@@ -58,13 +58,13 @@ class Quadratic:
         G = np.ascontiguousarray(G)
         self._start(G, np.empty_like(G), np.ones(size) if penalised is None else penalised)
 
-    def _start(self, G: Floats, R: Floats, penalised: Floats) -> None:
+    def _start(self, G: Floats, L: Floats, penalised: Floats) -> None:
         size = len(penalised)
         beta, seen, product, slope, spare = np.zeros((5, size))
         roots = np.sqrt(G.diagonal()[:size])
         support = np.empty(size, dtype=np.int64)
         counters = np.zeros(2, dtype=np.int64)
-        self.state = State(G, penalised, beta, seen, product, roots, slope, spare, R, support, counters, np.zeros(1))
+        self.state = State(G, penalised, beta, seen, product, roots, slope, spare, L, support, counters, np.zeros(1))
 
     def widen(self, rows: Floats) -> None:
         """Give G these further rows, and so columns, which are penalised."""
@@ -73,14 +73,14 @@ class Quadratic:
         before = size - added
         k = old.counters[SIZE]
         G = old.G
-        R = old.R
+        L = old.L
         if size > len(G):
-            G, R = np.empty((2, 3 * size // 2, 3 * size // 2))
+            G, L = np.empty((2, 3 * size // 2, 3 * size // 2))
             G[:before, :before] = old.G[:before, :before]
-            R[:k, :k] = old.R[:k, :k]
+            L[:k, :k] = old.L[:k, :k]
         G[before:size, :size] = rows
         G[:before, before:size] = rows[:, :before].T
-        self._start(G, R, np.concatenate([old.penalised, np.ones(added)]))
+        self._start(G, L, np.concatenate([old.penalised, np.ones(added)]))
         self.state.beta[:before] = old.beta
         self.state.support[:k] = old.support[:k]
         self.state.counters[:] = old.counters
@@ -93,11 +93,11 @@ class Quadratic:
         diagonal = block.diagonal() + state.factored_l2 * state.penalised[support]
         np.fill_diagonal(block, diagonal * (1 + DAMPING))
         # Should this fail, one column is enough for the kernel to go on from.
-        R = np.sqrt(block[:1, :1])
+        L = np.sqrt(block[:1, :1])
         with suppress(np.linalg.LinAlgError):
-            R = np.linalg.cholesky(block, upper=True)
-        k = len(R)
-        state.R[:k, :k] = R
+            L = np.linalg.cholesky(block)
+        k = len(L)
+        state.L[:k, :k] = L
         state.support[:k] = support[:k]
         state.counters[SIZE] = k
 
@@ -111,7 +111,7 @@ def _subtract(target: Floats, factor: float, source: Floats) -> None:
 @tight
 def _remove(state: State, position: int) -> None:
     k = state.counters[SIZE]
-    remove(state.R, k, position)
+    remove(state.L, k, position)
     for i in range(position, k - 1):
         state.support[i] = state.support[i + 1]
     state.counters[SIZE] = k - 1
@@ -133,10 +133,10 @@ def _match(state: State, l2: float) -> None:
         if beta[j] != 0 and not is_held[j]:
             state.support[size] = j
             for i in range(size + 1):
-                state.R[size, i] = state.G[j, state.support[i]]
-            state.R[size, size] += l2 * state.penalised[j]
+                state.L[size, i] = state.G[j, state.support[i]]
+            state.L[size, size] += l2 * state.penalised[j]
             size += 1
-    extend(state.R, k, size)
+    extend(state.L, k, size)
     state.counters[SIZE] = size
     state.seen[:] = np.nan
 
@@ -152,7 +152,7 @@ def _settle(state: State, l1: float) -> None:
         step = state.spare[:k]
         for i in range(k):
             step[i] = gap[support[i]]
-        solve(state.R, step)
+        solve(state.L, step)
         share = 1.0
         blocking = -1
         for i in range(k - 1, -1, -1):
