@@ -25,6 +25,30 @@ def test_every_solution_is_optimal_even_with_duplicates_and_more_columns_than_ro
         assert (np.abs(slope - penalty * np.sign(beta))[beta != 0] <= slack).all()
 
 
+GRIDS = {
+    "even": lambda rng: np.linspace(1, 1e-3, 500),
+    "uneven": lambda rng: np.sort(rng.random(60) ** 4)[::-1],
+    "repeated": lambda rng: np.geomspace(1, 1e-3, 20).repeat(rng.integers(1, 4, 20)),
+    "a leap after a tiny step": lambda rng: np.array([0.02, 0.02 - 1e-13, 1e-3, 1e-3 - 1e-15, 1e-9]),
+}
+
+
+@given(generators, st.sampled_from(list(GRIDS)), st.sampled_from([0, 0.99]), st.sampled_from([1, 0.5]))
+def test_a_path_is_optimal_however_its_penalties_are_spaced(rng, spacing, correlation, l1_ratio):
+    X = np.sqrt(1 - correlation) * rng.normal(size=(60, 25)) + np.sqrt(correlation) * rng.normal(size=(60, 1))
+    scaled = Standardized(Data(DesignMatrix.of(X), (X[:, 0] - X[:, 1] + rng.normal(size=60))[:, np.newaxis]))
+    penalties = largest_correlation(scaled) * GRIDS[spacing](rng)
+    kept = int(rng.integers(len(penalties)))
+    Z, y = scaled.rows()[:, :-1], scaled.rows()[:, -1]
+    betas = lasso_solver(scaled, l1_ratio).solve_path(penalties, penalties[kept])[1][:, :, 0]
+    l1 = l1_ratio * penalties[:, np.newaxis]
+    slopes = (y - betas @ Z.T) @ Z - (1 - l1_ratio) * penalties[:, np.newaxis] * betas
+    gaps = np.where(betas != 0, np.abs(slopes - l1 * np.sign(betas)), np.abs(slopes) - l1)
+    size = np.linalg.norm(Z[:, 0]) * np.linalg.norm(y)
+    assert gaps.max() <= (1e-10 if l1_ratio == 1 else 2e-9) * size
+    assert gaps[kept].max() <= 2e-12 * size
+
+
 @given(generators, st.sampled_from([1e-60, 1, 1e60]))
 def test_wide_solutions_are_optimal_where_rough_products_cannot_tell_columns_apart_at_any_scale(rng, unit):
     X = rng.normal(size=(30, 200))

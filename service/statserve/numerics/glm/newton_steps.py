@@ -171,7 +171,7 @@ def _step(tiles: Tiles, point: Point, model: State, progress: Progress, request:
         scratch[j] = accuracy * progress.tolerance[j]
     outcome = quadratic.UNFINISHED
     for _ in range(MOST_DESCENTS):
-        outcome = descend(model, progress.linear_term, l1, l2, scratch)
+        outcome = descend(model, progress.linear_term, l1, l2, scratch, is_extrapolated=False)
         if outcome != quadratic.UNFINISHED:
             break
     if outcome == quadratic.NEEDS_FACTOR:

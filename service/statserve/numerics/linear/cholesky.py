@@ -46,7 +46,7 @@ def multiply(A: OutMatrix, x: Vector, out: OutVector) -> None:
 
 @reordered
 def _dots(L: Floats, first: int, last: int, x: Floats, y: Floats) -> tuple[Sums, Sums]:
-    """Of x and of y with a STRIDE of L's rows, left of the `first`. Eight sums from six reads keep the processor busy."""
+    """Of x and of y with a STRIDE of L's rows, left of the `first`. Six reads serve eight sums."""
     a, b, c, d = L[first], L[min(first + 1, last)], L[min(first + 2, last)], L[min(first + 3, last)]
     ax = bx = cx = dx = ay = by = cy = dy = 0.0
     for j in range(first):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.numerics.arrays import Floats, OutIndex, OutMatrix, OutVector, Vector, reordered, tight
+from statserve.numerics.arrays import Flag, Floats, OutIndex, OutMatrix, OutVector, Vector, reordered, tight
 from statserve.numerics.linear.cholesky import DAMPING, extend, multiply, remove, solve
 
 SLOPE_ROUNDING = 1e-15
@@ -201,7 +201,7 @@ def _sweep(state: State, c: Vector, l1: float, l2: float, tolerance: Vector) -> 
 
 
 @tight
-def _turn(state: State, c: Vector, l1: float, l2: float, tolerance: Vector, turn: int) -> bool:
+def _turn(state: State, c: Vector, l1: float, l2: float, tolerance: Vector, is_near: Flag) -> bool:
     """Let in the coefficients that should not be 0, and settle. Returns whether β was already optimal."""
     beta = state.beta
     slope = state.slope
@@ -217,7 +217,7 @@ def _turn(state: State, c: Vector, l1: float, l2: float, tolerance: Vector, turn
         allowance[j] = tolerance[j] + SLOPE_ROUNDING * magnitude * state.roots[j]
         optimal &= beta[j] == 0 or abs(slope[j] - l1 * penalised[j] * np.sign(beta[j])) <= allowance[j]
     # After a change of penalty, settle first: a sweep from the old solution would bring in much that must leave.
-    for j in range(len(c) if optimal or turn else 0):
+    for j in range(len(c) if optimal or is_near else 0):
         excess = abs(slope[j]) - l1 * penalised[j]
         curvature = state.G[j, j] + l2 * penalised[j]
         if beta[j] == 0 and excess > allowance[j] and curvature > 0:
@@ -234,7 +234,23 @@ def _turn(state: State, c: Vector, l1: float, l2: float, tolerance: Vector, turn
 
 
 @tight
-def descend(state: State, c: Vector, l1: float, l2: float, tolerance: Vector) -> int:
+def extrapolate(state: State, earlier_beta: Vector, earlier_product: Vector, share: float) -> None:
+    """Take β, and so its product, on by this share of the step from an earlier one. A coefficient stops at 0."""
+    beta = state.beta
+    product = state.product
+    for j in range(len(beta)):
+        product[j] += share * (product[j] - earlier_product[j])
+    for j in range(len(beta)):
+        further = beta[j] + share * (beta[j] - earlier_beta[j])
+        if further != 0 and np.sign(further) != np.sign(beta[j]):
+            _subtract(product, further, state.G[j])
+            further = 0.0
+        beta[j] = further
+        state.seen[j] = further
+
+
+@tight
+def descend(state: State, c: Vector, l1: float, l2: float, tolerance: Vector, is_extrapolated: Flag) -> int:
     """Work for a while. Returns OPTIMAL, UNFINISHED, or NEEDS_FACTOR to have `Quadratic.refactor` called first."""
     counters = state.counters
     if state.factored_l2[0] != l2:
@@ -254,6 +270,6 @@ def descend(state: State, c: Vector, l1: float, l2: float, tolerance: Vector) ->
         if k > LAPACK_COLUMNS:
             return NEEDS_FACTOR
     for turn in range(TURNS):
-        if _turn(state, c, l1, l2, tolerance, turn):
+        if _turn(state, c, l1, l2, tolerance, is_extrapolated or turn > 0):
             return OPTIMAL
     return UNFINISHED
