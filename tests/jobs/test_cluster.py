@@ -121,6 +121,7 @@ def test_a_paused_worker_gives_its_batches_up_and_with_all_paused_health_says_so
 def test_without_the_scheduler_jobs_wait_then_fail_and_the_rest_carries_on(remote):
     kill(remote.dask.scheduler, *remote.dask.workers)
     eventually(lambda: health(remote) == "degraded")
+    assert remote.get("/health").json()["detail"] == "The Dask cluster cannot run jobs. The log says why."
     job = remote.submit(SHORT)
     assert remote.fit("example-regression", {"kind": "ols"})["n_train"] == 300
     assert remote.job(job)["status"] == "queued"

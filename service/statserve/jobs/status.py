@@ -1,7 +1,10 @@
 """Why a server's pool cannot run batches. It is a file, as one worker has the pool and any may be asked."""
 
+import logging
 from contextlib import suppress
 from pathlib import Path
+
+logger = logging.getLogger(__name__)
 
 
 class PoolStatus:
@@ -24,3 +27,4 @@ class PoolStatus:
                 draft = self._path.with_suffix(".draft")
                 draft.write_text(reason)
                 draft.replace(self._path)
+                logger.warning("jobs cannot run", extra={"facts": {"cause": reason}})

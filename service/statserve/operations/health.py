@@ -8,8 +8,10 @@ from statserve.values import counted
 
 
 def faults(service: Service) -> list[str]:
-    """A sentence for each. Anyone may read them, so they name no alias or model; the log does."""
-    sentences = [service.store.unavailable_reason(), PoolStatus(service.store.scratch).unavailable_reason()]
+    """A sentence for each. Anyone may read them, so they name no alias, model or address; the log does."""
+    sentences = [service.store.unavailable_reason()]
+    if PoolStatus(service.store.scratch).unavailable_reason():
+        sentences.append("The Dask cluster cannot run jobs. The log says why.")
     try:
         require_room(service.store.root)
     except InsufficientStorage as no_room:
