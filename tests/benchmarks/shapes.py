@@ -65,11 +65,9 @@ def intervals(api):
 
 @workload
 def pages(api):
-    model = api.fit("example-regression", {"kind": "lasso"})["id"]
-    report(
-        "A model's report, with three plots",
-        shown(timed(lambda: api.get(f"/v1/models/{model}/report").raise_for_status())[0]),
-    )
+    model = api.fit("example-regression", {"kind": "lasso"})
+    seconds = timed(lambda: api.get(f"/v1/models/{model['id']}/report").raise_for_status())[0]
+    report(f"A model's report, with {len(model['plots'])} plots", shown(seconds))
     file = api.get("/v1/models/example-regression/export").content
     for _ in range(10_000):
         api.post("/v1/models/import", content=file).raise_for_status()
