@@ -12,7 +12,6 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.cgutils import intp_t
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -78,9 +77,8 @@ _WIDE_PAIRS = ir.VectorType(_INTEGER, 2 * PANEL)
 
 
 def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    return [
-        context.make_array(kind)(context, builder, each) for kind, each in zip(signature.args, arguments, strict=True)
-    ]
+    typed = zip(signature.args, arguments, strict=True)
+    return [context.make_array(kind)(context, builder, array) for kind, array in typed]
 
 
 def _address(builder: Any, array: Any, indices: list[Any], kind: Any) -> Any:
@@ -103,7 +101,7 @@ def _emit_sums(builder: Any, panel: Any, group: Any, start: Any) -> list[Any]:
         of_panel = builder.load(_address(builder, panel, [loop.index], _PAIRS), align=2)
         column = builder.add(loop.index, loop.index)
         for row, total in enumerate(sums):
-            of_row = builder.bitcast(_in_every_lane(builder, group, [intp_t(row), column]), _PAIRS)
+            of_row = builder.bitcast(_in_every_lane(builder, group, [cgutils.intp_t(row), column]), _PAIRS)
             products = builder.mul(builder.sext(of_panel, _WIDE_PAIRS), builder.sext(of_row, _WIDE_PAIRS))
             firsts = builder.shuffle_vector(products, products, _LANES([*range(0, 2 * PANEL, 2)]))
             seconds = builder.shuffle_vector(products, products, _LANES([*range(1, 2 * PANEL, 2)]))
@@ -114,16 +112,16 @@ def _emit_sums(builder: Any, panel: Any, group: Any, start: Any) -> list[Any]:
 def _emit_products(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     panel, group, out = _arrays(context, builder, signature, arguments)
     for row, products in enumerate(_emit_sums(builder, panel, group, _LANES(None))):
-        builder.store(products, _address(builder, out, [intp_t(row)], _LANES), align=4)
+        builder.store(products, _address(builder, out, [cgutils.intp_t(row)], _LANES), align=4)
 
 
 def _emit_reached(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     panel, group, offsets, cuts = _arrays(context, builder, signature, arguments)
-    start = builder.load(_address(builder, offsets, [intp_t(0)], _LANES), align=4)
+    start = builder.load(_address(builder, offsets, [cgutils.intp_t(0)], _LANES), align=4)
     bits = ir.IntType(GROUP * PANEL)
     reached = bits(0)
     for row, sums in enumerate(_emit_sums(builder, panel, group, start)):
-        of_row = builder.icmp_signed(">=", sums, _in_every_lane(builder, cuts, [intp_t(row)]))
+        of_row = builder.icmp_signed(">=", sums, _in_every_lane(builder, cuts, [cgutils.intp_t(row)]))
         widened = builder.zext(builder.bitcast(of_row, ir.IntType(PANEL)), bits)
         reached = builder.or_(reached, builder.shl(widened, bits(row * PANEL)))
     return reached

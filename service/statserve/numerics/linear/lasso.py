@@ -24,7 +24,7 @@ class GramLasso:
 
     def solve_path(self, penalties: Floats, exact_at: float | None = None) -> Fits:
         betas = follow_path(self._quadratic, self._Zty, self._scales, self._l1_ratio, penalties, exact_at)
-        return Fits(self._intercepts[np.newaxis].repeat(len(betas), axis=0), betas[:, :-1, np.newaxis])
+        return _fits(self._intercepts, betas[:, :-1])
 
 
 class RestrictedSquares:
@@ -54,9 +54,11 @@ class RestrictedSquares:
     def solve_with_residuals(self, penalties: Floats, exact_at: float | None) -> tuple[Fits, Floats]:
         betas = follow_path(self._quadratic, self._Zty, self._scales, self._l1_ratio, penalties, exact_at)
         residuals = (self._y - betas @ self._Zt[: len(self._Zty)]) * self._root_weights
-        return Fits(self._intercepts[np.newaxis].repeat(len(betas), axis=0), betas[:, :, np.newaxis]), residuals[
-            :, np.newaxis
-        ]
+        return _fits(self._intercepts, betas), residuals[:, np.newaxis]
+
+
+def _fits(intercepts: Floats, betas: Floats) -> Fits:
+    return Fits(intercepts[np.newaxis].repeat(len(betas), axis=0), betas[:, :, np.newaxis])
 
 
 def lasso_solver(Z: Standardized, l1_ratio: float) -> GramLasso | WorkingSet:
