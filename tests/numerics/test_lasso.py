@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from statserve.numerics.design import CategoryBlock, DenseBlock, DesignMatrix
 from statserve.numerics.linear.data import Data, Standardized
-from statserve.numerics.linear.lasso import largest_correlation, lasso_solver
+from statserve.numerics.linear.lasso import RestrictedSquares, largest_correlation, lasso_solver
+from statserve.numerics.linear.working_set import WorkingSet
 from tests.direct import generators
 
 
@@ -75,3 +76,19 @@ def test_wide_solutions_are_optimal_with_weights_categories_and_some_of_the_rows
     slopes = (y - betas @ Z.T) @ Z / penalties[:, np.newaxis]
     assert np.abs(slopes).max() <= 1 + 1e-8
     assert np.abs(slopes - np.sign(betas))[betas != 0].max() <= 1e-8
+
+
+def test_one_small_penalty_on_many_correlated_columns_leaves_most_of_them_out():
+    class Counting(RestrictedSquares):
+        admitted = 0
+
+        def admit(self, columns):
+            self.admitted += columns.shape[1]
+            super().admit(columns)
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3000)) + rng.normal(size=(200, 1))
+    scaled = Standardized(Data(DesignMatrix.of(X), X[:, :20].sum(axis=1, keepdims=True) + rng.normal(size=(200, 1))))
+    restricted = Counting(scaled, 1.0)
+    fits = WorkingSet(scaled, restricted, 1.0).solve_path(np.array([largest_correlation(scaled) / 500]))
+    assert np.count_nonzero(fits.coefficients) <= restricted.admitted < X.shape[1] / 3

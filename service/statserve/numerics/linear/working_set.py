@@ -94,10 +94,11 @@ class WorkingSet:
     def _check(self, penalties: Floats, residuals: Floats) -> tuple[int, Mask]:
         """How many of the solutions are sound before the first that may not be, and which columns may enter."""
         correlations = self._correlations.of(residuals / self._l1_ratio)
-        latest = correlations.at(-1)
-        if penalties[-1] < penalties[0]:
-            self._trend = (latest - correlations.at(0)) / (penalties[-1] - penalties[0])
-        self._latest = _Checked(float(penalties[-1]), latest)
+        before = self._latest
+        latest = _Checked(float(penalties[-1]), correlations.at(-1))
+        if latest.penalty < before.penalty:
+            self._trend = (latest.correlations - before.correlations) / (latest.penalty - before.penalty)
+        self._latest = latest
         return correlations.beyond(penalties, self._is_out)
 
     def _admit(self, penalty: float, is_doubtful: Mask) -> None:
