@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The version in .python-version, if it is installed. orjson's build for 3.15 needs glibc 2.39, which Debian 12 lacks.
+PYTHON ?= $(firstword $(shell command -v python$$(cat .python-version)) python3)
+# For the peers and clients that do not run on a current Python.
+OLDER_PYTHON ?= python3.12
 BIN := .venv/bin
 
 .PHONY: run test check bench load openapi
@@ -17,7 +20,7 @@ check: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/.dev .venv-peers/.ready
+bench: .venv/.dev .venv-peers/.ready .venv-adelie/.ready .venv-mlserver/.ready
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m tests.benchmarks $(ARGS)
 
 load: .venv/.dev
@@ -27,7 +30,7 @@ openapi: .venv/.run
 	$(BIN)/statserve openapi > openapi/openapi.json
 
 $(BIN)/python:
-	@$(PYTHON) -c "import sys; sys.exit('statserve needs Python 3.11 or later: make PYTHON=python3.11' if sys.version_info < (3, 11) else 0)"
+	@$(PYTHON) -c "import sys; sys.exit('statserve needs Python 3.14 or later: make PYTHON=python3.14' if sys.version_info < (3, 14) else 0)"
 	$(PYTHON) -m venv .venv
 
 .venv/.run: pyproject.toml | $(BIN)/python
@@ -38,11 +41,16 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet -e ".[dev]"
 	touch $@ .venv/.run
 
-# Peers live apart from the product, and adelie apart from them, as it needs an older numpy.
-# One that does not install is reported as skipped.
+# Peers live apart from the product. One that does not install is reported as skipped.
 .venv-peers/.ready: tests/benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	-.venv-peers/bin/pip install --quiet -r $<
-	$(PYTHON) -m venv .venv-adelie
-	-.venv-adelie/bin/pip install --quiet adelie pandas
 	touch $@
+
+# Each of these needs an older Python, and older libraries of its own.
+packages_of_adelie := adelie pandas
+packages_of_kserve := kserve
+packages_of_mlserver := mlserver mlserver-sklearn
+
+.venv-%/.ready:
+	-$(OLDER_PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet $(packages_of_$*) && touch $@

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 from math import isfinite
-from typing import Annotated, SupportsFloat, TypeVar
+from typing import Annotated, SupportsFloat
 
 from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler
 from pydantic_core import CoreSchema
-
-T = TypeVar("T")
 
 LONGEST_QUOTE = 80
 
@@ -63,7 +61,7 @@ def require(condition: object, fault: str) -> None:
         raise ValueError(fault)
 
 
-def as_list(value: T | list[T]) -> list[T]:
+def as_list[T](value: T | list[T]) -> list[T]:
     return value if isinstance(value, list) else [value]
 
 

@@ -1,21 +1,21 @@
 """Other tools' own clients, unmodified."""
 
-import asyncio
 import json
+import os
 import subprocess
+from pathlib import Path
 
-import kserve
 import numpy as np
 import pandas as pd
 import pytest
 import tritonclient.http as triton
-from httpx import HTTPStatusError
 from pytest import approx
 from tritonclient.utils import InferenceServerException
 
-from tests.benchmarks.harness import PEERS
+from tests.benchmarks.harness import MLSERVER
 from tests.servers import accepted
 
+KSERVE = Path(__file__).parents[2] / ".venv-kserve"  # its client does not run on a current Python
 X = np.array([[0.5, -1], [0, 1], [2, 0.25]])
 
 
@@ -55,21 +55,38 @@ def test_tritonclient(api, native, mixed, binary):
             client.infer("example-classes", [tensor("input", X.T, "FP64", binary)])
 
 
-@pytest.mark.parametrize("binary", [True, False])
-def test_kserve_s_client(api, native, binary):
-    async def calls():
-        client = kserve.InferenceRESTClient(kserve.RESTConfig(protocol="v2"))
-        assert await client.is_server_ready(api.url) is await client.is_server_live(api.url) is True
-        assert await client.is_model_ready(api.url, "example-classes")
-        rows = kserve.InferInput("input", list(X.shape), "FP64")
-        rows.set_data_from_numpy(X, binary_data=binary)
-        reply = await client.infer(api.url, kserve.InferRequest("example-classes", [rows]), "example-classes")
-        assert reply.get_output_by_name("predict_proba").as_numpy() == approx(np.array(native["probabilities"]))
-        with pytest.raises(HTTPStatusError, match="no model or alias 'nothing'"):
-            await client.infer(api.url, kserve.InferRequest("nothing", [rows]), "nothing")
+KSERVE_CLIENT = """
+import asyncio, json, sys, httpx, kserve, numpy as np
+
+async def calls(url, X, binary):
+    client = kserve.InferenceRESTClient(kserve.RESTConfig(protocol="v2"))
+    assert await client.is_server_ready(url) is await client.is_server_live(url) is True
+    assert await client.is_model_ready(url, "example-classes")
+    rows = kserve.InferInput("input", list(np.shape(X)), "FP64")
+    rows.set_data_from_numpy(np.array(X), binary_data=binary)
+    reply = await client.infer(url, kserve.InferRequest("example-classes", [rows]), "example-classes")
+    try:
+        await client.infer(url, kserve.InferRequest("nothing", [rows]), "nothing")
+    except httpx.HTTPStatusError as refusal:
+        return reply.get_output_by_name("predict_proba").as_numpy().tolist(), str(refusal)
+    finally:
         await client.close()
 
-    asyncio.run(calls())
+print(json.dumps(asyncio.run(calls(*json.loads(sys.argv[1])))))
+"""
+
+
+@pytest.mark.skipif(
+    not (KSERVE / ".ready").exists() and not os.environ.get("CI"), reason="needs `make .venv-kserve/.ready`"
+)
+@pytest.mark.parametrize("binary", [True, False])
+def test_kserve_s_client(api, native, binary):
+    command = [KSERVE / "bin/python", "-c", KSERVE_CLIENT, json.dumps([api.url, X.tolist(), binary])]
+    printed = subprocess.run(command, capture_output=True, text=True)
+    assert printed.returncode == 0, printed.stderr
+    probabilities, refusal = json.loads(printed.stdout)
+    assert np.array(probabilities) == approx(np.array(native["probabilities"]))
+    assert "no model or alias 'nothing'" in refusal
 
 
 FRAME = pd.DataFrame({"a": [3, np.nan], "town": ["Zürich", "Oslo"]})
@@ -203,11 +220,11 @@ print(json.dumps([
 """
 
 
-@pytest.mark.skipif(not (PEERS / "mlserver").exists(), reason="MLServer is installed with the benchmarks' peers")
+@pytest.mark.skipif(not (MLSERVER / "mlserver").exists(), reason="MLServer is installed with the benchmarks' peers")
 def test_mlserver_s_codecs(api):
     dataset = api.upload({"a": [0, 9], "b": [0, 9], "y": ["très bas", "high enough"]})
     url = f"{api.url}/v2/models/{api.fit(dataset, {'kind': 'knn', 'k': 1})['id']}/infer"
-    printed = subprocess.run([PEERS / "python", "-c", MLSERVER_CLIENT, url], capture_output=True, text=True)
+    printed = subprocess.run([MLSERVER / "python", "-c", MLSERVER_CLIENT, url], capture_output=True, text=True)
     assert printed.returncode == 0, printed.stderr
     labels = ["très bas", "high enough"]
     assert json.loads(printed.stdout) == [labels, {"predict": labels}, [[0, 1], [1, 0]]]

@@ -97,7 +97,7 @@ def test_every_call_compiles_and_a_wrong_one_does_not(tmp_path):
     )
     options = ["--noEmit", "--strict", "--skipLibCheck", "--target", "es2022", "--module", "preserve"]
     compiled = subprocess.run(
-        [MODULES / ".bin/tsc", *options, "calls.ts"], cwd=tmp_path, capture_output=True, text=True
+        [MODULES / "current-typescript/bin/tsc", *options, "calls.ts"], cwd=tmp_path, capture_output=True, text=True
     )
     at_fault = [lines[int(number) - 1] for number in re.findall(r"calls\.ts\((\d+)", compiled.stdout)]
     assert compiled.returncode == 0, "\n".join([compiled.stdout[-4000:], *at_fault])

@@ -14,6 +14,7 @@ import numpy as np
 HERE = Path(__file__).parent
 PEERS = HERE.parents[1] / ".venv-peers/bin"
 ADELIE = HERE.parents[1] / ".venv-adelie/bin"
+MLSERVER = HERE.parents[1] / ".venv-mlserver/bin"
 WORKLOADS = {}
 PATIENCE = 25  # seconds for one call of a peer
 SETTING_UP = 8  # and for its imports and its data

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tests.benchmarks.harness import HERE, PEERS, columns, compare, linear, report, shown, workload
+from tests.benchmarks.harness import HERE, MLSERVER, PEERS, columns, compare, linear, report, shown, workload
 from tests.servers import Server, arrow, eventually, free_port, process, server
 
 ONE_CORE = ["taskset", "-c", "0"]
@@ -41,20 +41,21 @@ def rate(api, path, body, headers, read, seconds=3):
 @contextmanager
 def rival(name, X, y):
     """MLServer with no worker pool or access log, which is its fastest on one core; or FastAPI around scikit-learn."""
-    if not (PEERS / name).exists():
+    programs = MLSERVER if name == "mlserver" else PEERS
+    if not (programs / name).exists():
         yield None
         return
     port = free_port()
     with TemporaryDirectory() as folder:
         np.savez(Path(folder, "data"), X=X, y=y)
-        subprocess.run([PEERS / "python", HERE / "fastapi_peer.py"], cwd=folder, check=True)
+        subprocess.run([programs / "python", HERE / "fastapi_peer.py"], cwd=folder, check=True)
         ports = {"http_port": port, "grpc_port": free_port(), "metrics_port": free_port()}
         settings = {"host": "127.0.0.1", "parallel_workers": 0, "debug": False, "metrics_endpoint": None} | ports
         model = {"name": "m", "implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "model.joblib"}}
         Path(folder, "settings.json").write_text(json.dumps(settings))
         Path(folder, "model-settings.json").write_text(json.dumps(model))
         uvicorn = ["--factory", "--app-dir", HERE, "fastapi_peer:create", "--port", port, "--no-access-log"]
-        command = [*ONE_CORE, PEERS / name, *(["start", "."] if name == "mlserver" else uvicorn)]
+        command = [*ONE_CORE, programs / name, *(["start", "."] if name == "mlserver" else uvicorn)]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with process(command, cwd=folder, env=os.environ | {"OTEL_SDK_DISABLED": "true"}, **quiet) as started:
             api = Server(port, started)

@@ -37,7 +37,7 @@ class Connection:
             writer.write(_REQUEST)
             head = await reader.readuntil(b"\r\n\r\n")
             await reader.readexactly(int(_LENGTH.search(head)[1]))
-        except (OSError, asyncio.IncompleteReadError):
+        except OSError, asyncio.IncompleteReadError:
             self.close()
             return None
         if b"connection: close" in head.lower():

@@ -40,7 +40,7 @@ def test_the_budget_is_overdrawn_by_a_sixteenth_at_most_and_all_comes_back(steps
     for which, verb, size in steps:
         try:
             works[which].release() if verb == "release" else getattr(works[which], verb)(size >> 4 * (which > 1))
-        except (NoMemoryNow, TooLarge):
+        except NoMemoryNow, TooLarge:
             works[which].release()
         assert -10 <= budget.free <= 160
     for work in works:

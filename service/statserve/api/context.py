@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Request, Response
 
@@ -18,8 +18,6 @@ from statserve.runtime.control import Cancelled, supervised
 from statserve.runtime.memory import HeldUp, LightReservation, Reservation
 from statserve.runtime.threads import CORES
 from statserve.storage.disk import full_disk_refused
-
-T = TypeVar("T")
 
 TIME_LIMIT = "max_request_seconds"
 
@@ -81,7 +79,7 @@ async def _context(request: Request) -> Context:
 Ctx = Annotated[Context, Depends(_context)]
 
 
-async def offload(request: Request, work: Callable[[], T], lane: BoundedExecutor | None = None) -> T:
+async def offload[T](request: Request, work: Callable[[], T], lane: BoundedExecutor | None = None) -> T:
     """Run work on a thread. It stops at its next checkpoint if the caller hangs up, so read the body first.
 
     Work in the light lane may be begun twice, so it must reserve its memory before it changes anything.
@@ -95,7 +93,7 @@ async def offload(request: Request, work: Callable[[], T], lane: BoundedExecutor
     return await _run(request, work, lane.overflow)
 
 
-async def _run(request: Request, work: Callable[[], T], lane: BoundedExecutor) -> T:
+async def _run[T](request: Request, work: Callable[[], T], lane: BoundedExecutor) -> T:
     reservation = lane.new_reservation()
 
     def run() -> T:

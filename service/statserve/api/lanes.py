@@ -4,14 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from statserve.errors import TooManyRequests
 from statserve.runtime.memory import Reservation
 from statserve.runtime.threads import give_way
 from statserve.settings import limits
-
-T = TypeVar("T")
 
 
 class BoundedExecutor:
@@ -27,7 +24,7 @@ class BoundedExecutor:
         new_reservation: Callable[[], Reservation],
         *,
         urgent: bool = False,
-        overflow: "BoundedExecutor | None" = None,
+        overflow: BoundedExecutor | None = None,
     ) -> None:
         self.name = name
         self.threads = threads
@@ -46,7 +43,7 @@ class BoundedExecutor:
         waiting = self.load + 1 - self.threads
         limits().check("max_waiting", waiting, "requests would be waiting", "Try again shortly.", TooManyRequests)
 
-    def start(self, work: Callable[[], T]) -> Future[T]:
+    def start[T](self, work: Callable[[], T]) -> Future[T]:
         def run() -> T:
             self._moved_at = time.monotonic()
             return work()
@@ -54,7 +51,7 @@ class BoundedExecutor:
         self.admit()
         return self._executor.submit(run)
 
-    async def result(self, task: Future[T]) -> T:
+    async def result[T](self, task: Future[T]) -> T:
         """It waits its turn for as long as the queue keeps moving."""
         loop = asyncio.get_running_loop()
         patience = limits().max_wait_seconds

@@ -52,7 +52,7 @@ class Connection:
         for attempt in range(self._retries):
             try:
                 reply = send()
-            except (httpx.ConnectError, httpx.ConnectTimeout):
+            except httpx.ConnectError, httpx.ConnectTimeout:
                 time.sleep(FIRST_RETRY_SECONDS * 2**attempt)
                 continue
             is_repeatable = reply.status_code == HTTPStatus.SERVICE_UNAVAILABLE and (only_reads or method == "GET")

@@ -95,7 +95,7 @@ class ModelComparison:
         metrics = measure(scored, scorer, rows.classes)
         return Outcome(_losses(scorer, scored.scores, rows), metrics)
 
-    def gatherer(self) -> "ModelRanking":
+    def gatherer(self) -> ModelRanking:
         return ModelRanking(self)
 
 

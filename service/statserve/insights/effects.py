@@ -1,6 +1,7 @@
 """What matters to a model, and how: each column's curve or levels, and each pair's map."""
 
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from statserve.insights.attribution import (
     training_quantiles,
 )
 from statserve.insights.results import Effect, Effects
-from statserve.lazy import lazy
 from statserve.methods.parts import column_groups
 from statserve.models.model import Model
 from statserve.numerics.arrays import FLOAT_BYTES, Floats
@@ -105,7 +105,7 @@ class _Curves:
         axes: dict[str, Any] = dict(zip(("values", "second_values", "third_values"), labels, strict=False))
         return axes | {"effect": effect.reshape(mesh[0].shape).tolist()}
 
-    @lazy
+    @cached_property
     def _held(self) -> Floats:
         """No feature's part depends on another's value, so each column runs along its own grid. Gaps come last."""
         values = np.zeros((max(map(len, self._grids.values())) + 1, len(self._features)))
@@ -115,11 +115,11 @@ class _Curves:
                 values[-1, j] = np.nan
         return values
 
-    @lazy
+    @cached_property
     def _held_design(self) -> DesignMatrix:
         return self._model.pipeline.preprocessor.transform(self._held)
 
-    @lazy
+    @cached_property
     def _along_every_grid(self) -> Floats:
         _reserve_values(len(self._held) * self._attribution.importance.size)
         return np.concatenate(list(map(self._contributions, self._blocks(self._held))))
@@ -176,12 +176,12 @@ class _Curves:
             return None
         return np.asarray(special.ndtri(tail) * np.abs(effect) * self._coefficient_errors[names[0]])
 
-    @lazy
+    @cached_property
     def _held_dense(self) -> Floats:
         _reserve_values(len(self._held) * self._model.pipeline.preprocessor.p)
         return self._held_design.dense()
 
-    @lazy
+    @cached_property
     def _columns_of_group(self) -> list[list[int]]:
         groups, group_of_column = column_groups(self._model.pipeline.preprocessor.columns)
         columns: list[list[int]] = [[] for _ in groups]
@@ -189,7 +189,7 @@ class _Curves:
             columns[group].append(column)
         return columns
 
-    @lazy
+    @cached_property
     def _coefficient_errors(self) -> dict[str, float]:
         """Each standard error over the size of its coefficient."""
         terms = self._model.summary.terms

@@ -260,7 +260,7 @@ def _guarded(step: Callable[[], object]) -> None:
     """The loop must outlive any fault in one step. With the disk full or the database down, it tries again later."""
     try:
         step()
-    except (InsufficientStorage, Unavailable):
+    except InsufficientStorage, Unavailable:
         pass
     except BaseException:
         logger.exception("the job loop failed a step")

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -16,8 +16,10 @@ from statserve.numerics.glm.families import Family, Link
 from statserve.preprocessing.design import Design, DesignShape
 from statserve.preprocessing.encoding import Encoding
 from statserve.settings import limits
-from statserve.values import Label, Note, Spec, T, as_list
+from statserve.values import Label, Note, Spec, as_list
 
+T = TypeVar("T")
+# No `type` statement, which would give each kind of list a schema of its own in OpenAPI.
 Many = Annotated[list[T], Field(min_length=1, max_length=10_000)]
 Count = Annotated[int, Field(ge=1, le=2**53)]
 NO_GRID = np.zeros(1)  # of a method that has no hyperparameter

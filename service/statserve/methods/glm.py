@@ -1,12 +1,12 @@
 """Generalised linear models by maximum likelihood. With more than two classes, the first is the baseline."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
 from scipy import special
 
-from statserve.lazy import lazy
 from statserve.methods.base import FitSummary, Polynomial
 from statserve.methods.inference import MOST_ROBUST_STEPS, Inference, robust_errors, tested_terms, wants_robust_errors
 from statserve.methods.losses import LikelihoodLoss
@@ -121,12 +121,12 @@ class _Fit:
     def df(self) -> int:
         return self.train.n * self.loss.unpenalised.likelihood.outputs - self.n_estimates
 
-    @lazy
+    @cached_property
     def means(self) -> Floats:
         """Outputs × n."""
         return self.loss.unpenalised.likelihood.fitted(self.loss.unpenalised.maximum.point.means)
 
-    @lazy
+    @cached_property
     def pearson_dispersion(self) -> float:
         target = self.target
         if target.family.has_classes or not self.df:

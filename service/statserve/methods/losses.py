@@ -1,11 +1,11 @@
 """A family's loss on some training rows: its fit with no penalty, its solver for a penalty, and its path of fits."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.lazy import lazy
 from statserve.methods.paths import LinearPath
 from statserve.methods.unpenalised import Identified
 from statserve.numerics.arrays import Floats, Mask
@@ -32,7 +32,7 @@ class Loss(ABC):
         self.Z = Z
 
     @staticmethod
-    def of(train: Design, Z: Decomposed) -> "Loss":
+    def of(train: Design, Z: Decomposed) -> Loss:
         return SquaredLoss(train, Z) if train.family.is_gaussian else LikelihoodLoss(train, Z)
 
     @property
@@ -117,7 +117,7 @@ class LikelihoodLoss(Loss):
             offset=np.zeros(train.n) if train.offset is None else train.offset,
         )
 
-    @lazy
+    @cached_property
     def is_certain(self) -> bool:
         """Whether the target is of one class, or always 0, so that the best intercept is infinite."""
         return self.target.family.n_classes == 1 or not self.target.y.any()
@@ -137,7 +137,7 @@ class LikelihoodLoss(Loss):
         except NotConverged:
             return False
 
-    @lazy
+    @cached_property
     def unpenalised(self) -> Unpenalised:
         return Unpenalised(self.Z, self.target)
 
@@ -174,7 +174,7 @@ class LikelihoodLoss(Loss):
         B[:, :, self._classes[-outputs:]] = fits.coefficients
         return Fits(np.diff(at_centre), np.diff(B)) if n_classes == 2 else Fits(at_centre, B)
 
-    @lazy
+    @cached_property
     def drifting(self) -> Mask:
         """Whether each of the intercept and the p columns runs off to infinity, for each output."""
         at_centre, B = self.unpenalised.on_columns(self.unpenalised.maximum.drift)

@@ -1,13 +1,13 @@
 """Ordinary least squares. With a class target it regresses the class indicators."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 from scipy import linalg, special
 
-from statserve.lazy import lazy
 from statserve.methods.base import FitSummary, Polynomial
 from statserve.methods.inference import Inference, robust_errors, tested_terms, wants_robust_errors
 from statserve.methods.intervals import PredictionVariance
@@ -101,16 +101,16 @@ class _LeastSquares:
         for output, beta in enumerate(self.path.coefficients[0].T):
             intercepts[output], beta[:] = refined(self.Z, intercepts[output], beta.copy(), output)
 
-    @lazy
+    @cached_property
     def weights(self) -> Floats:
         return np.ones(self.train.n) if self.train.weights is None else self.train.weights
 
-    @lazy
+    @cached_property
     def residuals(self) -> Floats:
         data = self.train.data
         return np.asarray(data.Y[data.rows] - self.path.intercepts[0] - self.train.X @ self.path.coefficients[0])
 
-    @lazy
+    @cached_property
     def rss(self) -> Floats:
         totals = self.Z.norms[self.Z.q :] ** 2
         unexplained = totals - (self.Z.qr.Qty**2).sum(axis=0)
@@ -118,12 +118,12 @@ class _LeastSquares:
             return np.asarray(unexplained)
         return np.asarray(self.weights @ self.residuals**2)
 
-    @lazy
+    @cached_property
     def _root(self) -> Floats:
         """The coefficients on Z have covariance sd²·root·rootᵀ."""
         return self.identified.settled(self.Z.qr.inverse)
 
-    @lazy
+    @cached_property
     def _root_in_units(self) -> Floats:
         return np.asarray(self.Z.in_units(self._root[np.newaxis], np.zeros(1))[1][0])
 

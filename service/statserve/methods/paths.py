@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.methods.parts import LinearParts, Parts
 from statserve.numerics.arrays import Floats
 from statserve.numerics.design import DesignMatrix
@@ -29,10 +29,10 @@ class Scores(NamedTuple):
     values: Floats
     reach: Floats | None = None
 
-    def at(self, i: int) -> "Scores":
+    def at(self, i: int) -> Scores:
         return Scores(self.values[:, i : i + 1], None if self.reach is None else self.reach[:, i : i + 1])
 
-    def times(self, exposure: Floats) -> "Scores":
+    def times(self, exposure: Floats) -> Scores:
         return self._replace(values=self.values * exposure[:, np.newaxis, np.newaxis])
 
 
@@ -83,7 +83,7 @@ class Path(ABC):
         return None
 
     @property
-    def neighbors(self) -> "NeighborPath | None":
+    def neighbors(self) -> NeighborPath | None:
         """The training rows, if predictions are made from the nearest of them."""
         return None
 
@@ -101,12 +101,12 @@ class LinearPath(Path):
     link: Literal["identity", "log", "simplex", "logistic"]
     separated: bool = False
 
-    @lazy
+    @cached_property
     def _side_by_side(self) -> Floats:
         """The coefficients as p × (grid · m)."""
         return self.coefficients.swapaxes(0, 1).reshape(self.coefficients.shape[1], -1)
 
-    @lazy
+    @cached_property
     def _intercepts_side_by_side(self) -> Floats:
         return self.intercepts.reshape(1, -1)
 
@@ -179,7 +179,7 @@ class NeighborPath(Path):
     manhattan: bool
     row_weights: Floats | None = None
 
-    @lazy
+    @cached_property
     def index(self) -> Neighbors:
         return Neighbors(
             self.X, self.y, self.n_classes, self.inverse_scales, self.row_weights, manhattan=self.manhattan
@@ -189,7 +189,7 @@ class NeighborPath(Path):
     def neighbors(self) -> Self:
         return self
 
-    @lazy
+    @cached_property
     def effort(self) -> int:
         """A tree prunes nearly everything in few dimensions, and nothing in many."""
         n, p = self.X.shape

@@ -1,10 +1,10 @@
 """A loss plus λ(α‖β‖₁ + ½(1 − α)‖β‖²) on the standardised coefficients: any family with any penalty."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.methods.losses import Loss
 from statserve.numerics.arrays import Floats
 from statserve.numerics.linear.data import Fits
@@ -27,18 +27,18 @@ class PenalisedLoss:
         self.Z = loss.Z
         self.l1_ratio = l1_ratio
 
-    @lazy
+    @cached_property
     def _solver(self) -> PathSolver:
         return self.loss.solver(self.l1_ratio)
 
-    @lazy
+    @cached_property
     def lambda_max(self) -> float:
         """The least λ that leaves no coefficient. For ridge, which has none, it halves the strongest direction."""
         if not self.l1_ratio:
             return float(self.Z.svd.d[0] ** 2) * self.loss.curvature
         return min(self.loss.steepest_slope() * ROUNDING_MARGIN / self.l1_ratio, LARGEST_PENALTY) or 1.0
 
-    @lazy
+    @cached_property
     def lambda_weakest(self) -> float:
         """The like of `lambda_max` for the direction that comes last, such as a column in small units."""
         if not self.l1_ratio:
@@ -50,7 +50,7 @@ class PenalisedLoss:
         """What `bound` bounds."""
         return float(np.abs(B).sum() if self.l1_ratio else np.vdot(B, B))
 
-    @lazy
+    @cached_property
     def unpenalised(self) -> Solution:
         """The fit at λ = 0. Shifting every class's coefficients changes no probability, so take the least penalty."""
         at_centre, B = self.loss.minimum()
@@ -58,7 +58,7 @@ class PenalisedLoss:
             B = B - (np.median if self.l1_ratio == 1 else np.mean)(B, axis=1, keepdims=True)
         return Solution(at_centre, B)
 
-    @lazy
+    @cached_property
     def unpenalised_size(self) -> float | None:
         """The size at λ = 0, where that fit is unique."""
         return self.size(self.unpenalised.coefficients) if self.loss.has_unique_minimum else None

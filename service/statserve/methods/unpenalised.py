@@ -1,10 +1,10 @@
 """What the fits with no penalty share: columns that are set aside, and the way from Z to the named columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.linear.decompositions import Decomposed
 from statserve.preprocessing.design import Design
@@ -18,7 +18,7 @@ class Identified:
     train: Design
     Z: Decomposed
 
-    @lazy
+    @cached_property
     def redundant(self) -> Ints:
         """Among the p columns."""
         return self.Z.live[self.Z.qr.redundant]

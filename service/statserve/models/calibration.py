@@ -54,7 +54,7 @@ class _Predicted(NamedTuple):
     units: Ints  # whose rows may have like residuals
     inflation: float = 1.0  # how much larger fresh rows' residuals would be
 
-    def take(self, places: Ints) -> "_Predicted":
+    def take(self, places: Ints) -> _Predicted:
         return _Predicted(self.rows[places], self.predictions[places], self.units[places], self.inflation)
 
 

@@ -1,13 +1,13 @@
 """Ranking methods on the same folds. A method that tunes itself does so inside each training part."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.lazy import lazy
 from statserve.methods.paths import Scores
 from statserve.models import leaks
 from statserve.models.comparison_specs import ComparisonErrors, ComparisonResult, ComparisonRow, ComparisonSpec
@@ -96,7 +96,7 @@ class Comparison:
     def total(self) -> int:
         return len(self.batches)
 
-    @lazy
+    @cached_property
     def batches(self) -> list[_Batch]:
         held_out = self.folds.held_out
         shares = [held_out[block] for block in blocks(len(held_out), ceil(len(held_out) / MOST_BATCHES))]
@@ -113,7 +113,7 @@ class Comparison:
         except InvalidInput as refusal:
             return refusal
 
-    def gatherer(self) -> "Ranking":
+    def gatherer(self) -> Ranking:
         return Ranking(self)
 
     def _losses(self, entry: int | None, folds: Folds) -> Floats:

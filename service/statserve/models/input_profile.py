@@ -47,7 +47,7 @@ class InputProfile:
     categories: list[LevelProfile]  # in the order of the inputs
 
     @classmethod
-    def of(cls, columns: InputColumns, rows: Ints | None = None) -> "InputProfile":
+    def of(cls, columns: InputColumns, rows: Ints | None = None) -> InputProfile:
         """Of some rows, or of all."""
         texts = [text if rows is None else text.take(rows) for text in columns.texts.values()]
         categories = [_level_profile(level_counts(text)) for text in texts]

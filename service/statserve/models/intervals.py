@@ -1,13 +1,13 @@
 """Intervals for a regression's predictions: exact t intervals, or conformal ones that follow spread and skew."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import floor, prod
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.lazy import lazy
 from statserve.methods.intervals import PredictionVariance
 from statserve.numerics.arrays import Floats
 from statserve.numerics.location_scale import ColumnCurve
@@ -88,7 +88,7 @@ class Conformal:
             return self.residuals[below - 1], self.residuals[n - (outside - below)]
         return -self._sizes[n - outside], self._sizes[n - outside]
 
-    @lazy
+    @cached_property
     def _sizes(self) -> Floats:
         return np.sort(np.abs(self.residuals))
 

@@ -1,12 +1,12 @@
 """A fitted model: an immutable value that can predict, describe itself and be saved."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from statserve.lazy import lazy
 from statserve.methods.summary import Summary
 from statserve.models.diagnostics import Diagnostics
 from statserve.models.info import ModelInfo
@@ -40,31 +40,31 @@ class Model:
     redundancies: Floats | None = None  # (1 + p) × r; the fit relies on [1, x]·v = 0 for each column v
     training_rows: Floats | None = None  # the dataset's row behind each of a KNN's training rows
 
-    @lazy
+    @cached_property
     def effort(self) -> int:
         """Roughly the arithmetic in predicting one row."""
         checking = 0 if self.redundancies is None else self.redundancies.size
         return self.pipeline.path.effort + checking + STEPS_A_COLUMN * self.row_size
 
-    @lazy
+    @cached_property
     def row_size(self) -> int:
         """The most numbers that are held at once to predict one row."""
         scores = COPIES_OF_SCORES * self.schema.n_scores
         residuals = 0 if self.redundancies is None else 3 * self.redundancies.shape[1]
         return self.schema.row_size + self.pipeline.preprocessor.p + scores + residuals
 
-    @lazy
+    @cached_property
     def redundancy_check(self) -> RedundancyCheck | None:
         sd = self.chosen_path.scales
         if self.redundancies is None or sd is None or len(sd) != self.pipeline.preprocessor.p:
             return None
         return RedundancyCheck(self.redundancies, self.pipeline.preprocessor, sd)
 
-    @lazy
+    @cached_property
     def screen(self) -> Screen:
         return Screen(self.schema)
 
-    @lazy
+    @cached_property
     def labels(self) -> NDArray[np.object_]:
         return np.array(self.schema.classes, dtype=object)
 

@@ -1,11 +1,11 @@
 """What a model remembers of its training rows, so that it can be explained and watched when they are gone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.models.contributions import Contributions
 from statserve.models.input_profile import InputProfile, profiled_rows
 from statserve.numerics.arrays import Floats
@@ -46,7 +46,7 @@ class TrainingProfile:
             sds = np.sqrt(np.einsum("ijk,ijk->jk", sample, sample) / len(sample))
         return cls(inputs, mean_scores, np.nan_to_num(means), np.nan_to_num(sds), None, None)
 
-    @lazy
+    @cached_property
     def memo(self) -> dict[str, Any]:
         """For what is worked out from the profile once, when it is first asked for."""
         return {}

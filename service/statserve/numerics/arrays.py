@@ -4,7 +4,8 @@ import inspect
 import sys
 import zlib
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar, cast, get_type_hints
+from functools import cached_property
+from typing import Annotated, Any, cast, get_type_hints
 
 import numpy as np
 from numba import njit, types
@@ -12,10 +13,6 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 from numba.extending import typeof_impl
 from numpy.typing import NDArray
-
-from statserve.lazy import lazy
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -55,13 +52,13 @@ class Kernel:
         self.__module__ = function.__module__
         KERNELS.append(self)
 
-    @lazy
+    @cached_property
     def compiled(self) -> Any:
         # Two threads that made one of numba's types at once would get two, and the kernel would refuse the other's.
         with global_compiler_lock:
             return self._dispatcher
 
-    @lazy
+    @cached_property
     def _dispatcher(self) -> Any:
         signature = _argument_types(self._function)
         # numba's cache watches only a kernel's own file, but is named after the kernel. So name it after the others.
@@ -104,22 +101,22 @@ def _argument_types(annotated: Any) -> tuple[Any, ...]:
     return tuple(numba_type(hint) for name, hint in hints.items() if name != "return")
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Kernels are serial and release the GIL: numba's own threads can abort when called from two threads."""
     return cast(F, Kernel(function, allocates=True))
 
 
-def tight(function: F) -> F:
+def tight[F: Callable[..., Any]](function: F) -> F:
     """A kernel that makes no arrays. Its slices then need no reference counts, which are costly in inner loops."""
     return cast(F, Kernel(function, allocates=False))
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A step of a kernel."""
     return cast(F, njit(inline="always", error_model="numpy")(function))
 
 
-def reordered(function: F) -> F:
+def reordered[F: Callable[..., Any]](function: F) -> F:
     """A step of a kernel whose sums may be taken in any order, which lets them use vector instructions."""
     return cast(
         F, njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", _nrt=False, forceinline=True)(function)

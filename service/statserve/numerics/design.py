@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from statserve.lazy import lazy
 from statserve.numerics.arrays import CodeMatrix, Codes, Floats, Ints, Mask, Matrix, OutMatrix, Vector, tight
 
 BASELINE = -1  # the code of a level that has no column
@@ -27,7 +27,7 @@ class DenseBlock:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Rows) -> "DenseBlock":
+    def take(self, rows: Rows) -> DenseBlock:
         return DenseBlock(_rows_of(self.values, rows), self.columns)
 
     def write(self, out: Floats) -> None:
@@ -57,7 +57,7 @@ class CategoryBlock:
         """Each category's columns."""
         return [slice(start, stop) for start, stop in zip(self.starts.tolist(), self.stops.tolist(), strict=True)]
 
-    def take(self, rows: Rows) -> "CategoryBlock":
+    def take(self, rows: Rows) -> CategoryBlock:
         return CategoryBlock(_rows_of(self.codes, rows), self.starts, self.stops, self.shares)
 
     def write(self, out: Floats) -> None:
@@ -96,13 +96,13 @@ class DesignMatrix:
     def __len__(self) -> int:
         return self.n
 
-    @lazy
+    @cached_property
     def numbers(self) -> DenseBlock:
         """The dense block, which may have no columns."""
         empty = DenseBlock(np.empty((self.n, 0)), np.empty(0, dtype=np.int64))
         return next((block for block in self.blocks if isinstance(block, DenseBlock)), empty)
 
-    @lazy
+    @cached_property
     def categories(self) -> CategoryBlock:
         """The block of categories, which may have none."""
         none = np.empty(0, dtype=np.int64)
@@ -127,7 +127,7 @@ class DesignMatrix:
             block.write(out)
         return out
 
-    def take(self, rows: Rows) -> "DesignMatrix":
+    def take(self, rows: Rows) -> DesignMatrix:
         return DesignMatrix([block.take(rows) for block in self.blocks], self.p)
 
     def __matmul__(self, B: Floats) -> Floats:

@@ -83,7 +83,7 @@ def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[
 
 def _address(builder: Any, array: Any, indices: list[Any], kind: Any) -> Any:
     """Of a value of that kind, which starts at these indices."""
-    offsets = map(builder.mul, indices, cgutils.unpack_tuple(builder, array.strides))
+    offsets = map(builder.mul, indices, cgutils.unpack_tuple(builder, array.strides), strict=False)
     return cgutils.pointer_add(builder, array.data, reduce(builder.add, offsets), kind.as_pointer())
 
 

@@ -1,10 +1,9 @@
 """The training rows behind a KNN model's predictions."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import numpy as np
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from statserve.errors import InvalidInput
 from statserve.models.model import Model

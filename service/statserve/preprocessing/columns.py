@@ -1,13 +1,13 @@
 """What the columns of a design matrix are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from math import comb
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats
 
 TermKind = Literal["number", "missing", "category", "spline", "interaction"]
@@ -27,22 +27,22 @@ class Term(NamedTuple):
 class DesignColumns:
     terms: list[Term]
 
-    @lazy
+    @cached_property
     def names(self) -> list[str]:
         return [name for term in self.terms for name in term.names]
 
-    @lazy
+    @cached_property
     def stored_width(self) -> int:
         """The numbers and codes in a row: a category takes one, however many levels it has."""
         return sum(1 if term.kind == "category" else len(term.names) for term in self.terms)
 
-    @lazy
+    @cached_property
     def slices(self) -> list[slice]:
         """Each term's columns."""
         stops = accumulate(len(term.names) for term in self.terms)
         return [slice(stop - len(term.names), stop) for term, stop in zip(self.terms, stops, strict=True)]
 
-    @lazy
+    @cached_property
     def shifts(self) -> list[tuple[slice, Floats]]:
         """For each term with centred powers, its columns, and T with (x − c)ʲ = Σᵢ T[i, j] xⁱ."""
         return [

@@ -7,6 +7,7 @@ itself. Any others give None, and go to the table reader, which knows every form
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -15,7 +16,6 @@ import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from statserve.lazy import lazy
 from statserve.preprocessing.inputs import InputColumns, Text
 from statserve.tables.read.plain import Cell, plain_columns
 from statserve.tables.reading import is_json
@@ -44,7 +44,7 @@ class PlainDecoder:
         self._categories = [(j, name) for j, name in enumerate(types) if types[name] == "category"]
         self._json = self._json_decoder()
 
-    @lazy
+    @cached_property
     def _rows_type(self) -> Any:
         row: Any = msgspec.defstruct("Row", self._fields, array_like=True, gc=False)
         return list[row]
@@ -64,7 +64,7 @@ class PlainDecoder:
                 return self._columns(list(map(astuple, document)))
             if document.data is None and document.rows is None:
                 return self._from_object(msgspec.json.decode(body))
-        except (msgspec.MsgspecError, ValueError, RecursionError):
+        except msgspec.MsgspecError, ValueError, RecursionError:
             return None
         if document.data is None:
             return self._columns(list(map(astuple, document.rows)))
@@ -77,7 +77,7 @@ class PlainDecoder:
     def from_rows(self, names: list[str], rows: Rows) -> InputColumns | None:
         try:
             checked = msgspec.convert(self._in_order(names, rows), self._rows_type)
-        except (msgspec.ValidationError, OverflowError):
+        except msgspec.ValidationError, OverflowError:
             return None
         return self._columns(list(map(astuple, checked)))
 
@@ -140,7 +140,7 @@ class PlainDecoder:
                 if not is_plain_text(chain.from_iterable([text.labels for text in texts.values()])):
                     return None
             numbers = np.fromiter(cells, float, len(rows) * width)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
         return InputColumns(self.types, numbers.reshape(-1, width), texts)
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.design import DesignMatrix
 from statserve.numerics.glm.families import Family
@@ -63,27 +62,27 @@ class Design:
         self._rows: Ints | None = None
         self._standardized: dict[tuple[bool, bool], Decomposed] = {}
 
-    @lazy
+    @cached_property
     def X(self) -> DesignMatrix:
         return self._X if self._rows is None else self._X.take(self._rows)
 
-    @lazy
+    @cached_property
     def y(self) -> Floats:
         return self._y if self._rows is None else self._y[self._rows]
 
-    @lazy
+    @cached_property
     def weights(self) -> Floats | None:
         return self._weights if self._rows is None or self._weights is None else self._weights[self._rows]
 
-    @lazy
+    @cached_property
     def offset(self) -> Floats | None:
         return self._offset if self._rows is None or self._offset is None else self._offset[self._rows]
 
-    @lazy
+    @cached_property
     def groups(self) -> Ints | None:
         return self._groups if self._rows is None or self._groups is None else self._groups[self._rows]
 
-    @lazy
+    @cached_property
     def data(self) -> Data:
         """With the target as one response, or as class indicators. Two classes need only the second's."""
         Y = self._y[:, np.newaxis]
@@ -108,7 +107,7 @@ class Design:
             )
         return self._standardized[intercept, unit_sd]
 
-    def part(self, rows: Ints | None, find_moments: Callable[[], Moments] | None = None) -> "Design":
+    def part(self, rows: Ints | None, find_moments: Callable[[], Moments] | None = None) -> Design:
         """Some rows, or all, of a whole design. Pass `find_moments` if there is a quicker way than from the rows."""
         part = Design(self._X, self._y, self.family, self.columns, self._weights, self._offset, self._groups)
         part._rows = rows

@@ -28,7 +28,7 @@ class Text(NamedTuple):
     codes: Ints | None = None
 
     @classmethod
-    def of_cells(cls, cells: pl.Series) -> "Text":
+    def of_cells(cls, cells: pl.Series) -> Text:
         if len(cells) <= SHORT_TABLE:
             return cls(cells.to_list())
         labels = cells.drop_nulls().unique()
@@ -39,7 +39,7 @@ class Text(NamedTuple):
         labels = np.array(self.labels, dtype=object)
         return labels if self.codes is None else labels[self.codes]
 
-    def part(self, rows: slice) -> "Text":
+    def part(self, rows: slice) -> Text:
         if self.codes is None:
             return Text(self.labels[rows])
         codes = self.codes[rows]
@@ -47,7 +47,7 @@ class Text(NamedTuple):
             return Text([self.labels[i] for i in codes.tolist()])
         return Text(self.labels, codes)
 
-    def take(self, rows: Ints) -> "Text":
+    def take(self, rows: Ints) -> Text:
         return Text(self.labels, rows if self.codes is None else self.codes[rows])
 
 
@@ -64,7 +64,7 @@ class InputColumns:
     rows_before: int = 0  # in the request that these rows are a part of
 
     @classmethod
-    def of_cells(cls, cells: Cells, types: Mapping[str, ColumnType], n: int) -> "InputColumns":
+    def of_cells(cls, cells: Cells, types: Mapping[str, ColumnType], n: int) -> InputColumns:
         """Of n rows of a table, whose columns already have these types."""
         is_long = n > LONG_TABLE
         numbers = np.empty((n, len(types)))
@@ -86,11 +86,11 @@ class InputColumns:
     def n(self) -> int:
         return len(self.numbers)
 
-    def part(self, rows: slice) -> "InputColumns":
+    def part(self, rows: slice) -> InputColumns:
         texts = {name: text.part(rows) for name, text in self.texts.items()}
         return InputColumns(self.types, self.numbers[rows], texts, self.rows_before + rows.start)
 
-    def take(self, rows: Ints | slice) -> "InputColumns":
+    def take(self, rows: Ints | slice) -> InputColumns:
         if isinstance(rows, slice):
             return self.part(rows)
         return InputColumns(

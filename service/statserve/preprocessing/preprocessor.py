@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats
 from statserve.numerics.design import DenseBlock, DesignMatrix
 from statserve.preprocessing.columns import DesignColumns, Term
@@ -33,15 +33,15 @@ class Preprocessor:
             raise InvalidInput("duplicate_column", detail)
         return preprocessor
 
-    @lazy
+    @cached_property
     def columns(self) -> DesignColumns:
         return DesignColumns(sorted((term for step in self.steps for term in step.terms), key=_place))
 
-    @lazy
+    @cached_property
     def p(self) -> int:
         return len(self.columns.names)
 
-    @lazy
+    @cached_property
     def _encoders(self) -> list[Encoder]:
         index = {name: j for j, name in enumerate(self.columns.names)}
         return [

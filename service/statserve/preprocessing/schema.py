@@ -6,6 +6,7 @@ A gap in a category is the level "(missing)", which is unseen unless training ha
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,6 @@ import polars as pl
 from statserve.errors import InvalidInput
 from statserve.expressions.evaluation import parsed
 from statserve.expressions.functions import Array
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Ints
 from statserve.preprocessing.decoding import PlainDecoder
 from statserve.preprocessing.derived import Derivations, with_derived
@@ -70,12 +70,12 @@ class Feature:
             require(levels and source_type in ("number", "boolean"), "a feature's type disagrees")
             require((np.diff(self._numeric_levels[:-1]) > 0).all(), "levels are out of order")
 
-    @lazy
+    @cached_property
     def _codes(self) -> dict[str | None, float]:
         codes: dict[str | None, float] = {level: float(i) for i, level in enumerate(self.levels or ())}
         return codes | {None: codes.get(MISSING_LEVEL, UNSEEN)}
 
-    @lazy
+    @cached_property
     def _numeric_levels(self) -> Floats:
         """NaN sorts last, so it gives every number a place."""
         return np.array([*(float(level) for level in self.levels or () if level != MISSING_LEVEL), np.nan])
@@ -98,29 +98,29 @@ class InputSchema:
     weights: str | None = None  # the column, input or derived, that weighs each labelled row
     units: dict[str, str] = field(default_factory=dict)  # the currency or unit that an input was written with
 
-    @lazy
+    @cached_property
     def derivations(self) -> Derivations:
         return Derivations(self.derived, self.types)
 
-    @lazy
+    @cached_property
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
-    @lazy
+    @cached_property
     def sources(self) -> list[str]:
         """The input and derived columns that the features and the exposure are read from."""
         return [feature.source for feature in self.features] + ([self.exposure] if self.exposure else [])
 
-    @lazy
+    @cached_property
     def inputs(self) -> dict[str, ColumnType]:
         """The columns that a prediction needs."""
         return {name: self.types[name] for name in self.derivations.sources(self.sources)}
 
-    @lazy
+    @cached_property
     def decoder(self) -> PlainDecoder:
         return PlainDecoder(self.inputs)
 
-    @lazy
+    @cached_property
     def row_size(self) -> int:
         """The most numbers that one row takes on its way to values."""
         deepest = max((parsed(source).depth for source in self.derived.values()), default=0)
@@ -215,7 +215,7 @@ class InputSchema:
             require(len(set(self.classes)) == len(self.classes) > 0, "classes repeat")
             require(len(set(map(type, self.classes))) == 1, "classes differ in type")
 
-    @lazy
+    @cached_property
     def steps(self) -> list[str]:
         """The derived columns that the features need."""
         return self.derivations.steps(feature.source for feature in self.features)
@@ -231,17 +231,17 @@ class InputSchema:
         """The columns that only labelled rows have."""
         return [self.target] if self.weights is None else [self.target, self.weights]
 
-    @lazy
+    @cached_property
     def _is_plain(self) -> bool:
         return self.names == list(self.inputs) and not self._not_copied
 
-    @lazy
+    @cached_property
     def _copied_from(self) -> Ints:
         """Each feature's place among the inputs, or 0 for one that is derived."""
         places = {name: j for j, name in enumerate(self.inputs)}
         return np.array([places.get(feature.source, 0) for feature in self.features])
 
-    @lazy
+    @cached_property
     def _not_copied(self) -> list[tuple[int, Feature]]:
         features = enumerate(self.features)
         return [(j, feature) for j, feature in features if self.types.get(feature.name) not in ("number", "boolean")]

@@ -35,7 +35,7 @@ class Finding(NamedTuple):
     features: dict[str, Rows]
 
     @classmethod
-    def of(cls, code: Code, places: Mapping[str, Ints], rows_before: int) -> "Finding":
+    def of(cls, code: Code, places: Mapping[str, Ints], rows_before: int) -> Finding:
         """From each feature's places in a part of a request."""
         features = {
             name: Rows(len(rows), [rows_before + i + 1 for i in rows[:ROWS_NAMED].tolist()])
@@ -45,7 +45,7 @@ class Finding(NamedTuple):
         in_any = np.bincount(np.concatenate([first, *others])).nonzero()[0] if others else first
         return cls(code, len(in_any), features)
 
-    def then(self, later: "Finding") -> "Finding":
+    def then(self, later: Finding) -> Finding:
         features = dict(self.features)
         for name, rows in later.features.items():
             earlier = features.get(name, Rows(0, []))

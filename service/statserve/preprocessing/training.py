@@ -1,11 +1,11 @@
 """Training rows, before any step has learned from them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.columns import ColumnSummary, summarize_columns
 from statserve.numerics.glm.families import Family
@@ -39,11 +39,11 @@ class TrainingData:
     def n_classes(self) -> int:
         return self.family.n_classes
 
-    @lazy
+    @cached_property
     def summary(self) -> ColumnSummary:
         return summarize_columns(self.values, self.weights)
 
-    @lazy
+    @cached_property
     def level_counts(self) -> dict[int, Ints]:
         """For each category among the features, how many rows have each level."""
         return {
@@ -52,7 +52,7 @@ class TrainingData:
             if feature.levels
         }
 
-    @lazy
+    @cached_property
     def preprocessed(self) -> list[Any]:
         """What steps have lately made of these rows, so that methods which want the same columns share them."""
         return []

@@ -21,7 +21,7 @@ class Grid:
     y: Floats
 
     @staticmethod
-    def over(rows: Floats, side: int, margin: float) -> "Grid":
+    def over(rows: Floats, side: int, margin: float) -> Grid:
         return Grid(span(rows[:, 0], side, margin), span(rows[:, 1], side, margin))
 
     @property

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 
 from statserve.methods import METHODS
 from statserve.reports.charts import method_label, number_label, rough_label
 from statserve.simulation.results import SimulationRow
-
-Key = TypeVar("Key", bound=Hashable)
 
 # The fields of a scenario, and what plots call them.
 SCENARIO = {"dimension": "inputs", "n_train": "training rows", "noise_sd": "noise sd"}
@@ -17,7 +15,9 @@ _SIMPLER_WHEN_LARGER = {"degree": False} | {
 }
 
 
-def grouped(rows: Iterable[SimulationRow], key: Callable[[SimulationRow], Key]) -> dict[Key, list[SimulationRow]]:
+def grouped[Key: Hashable](
+    rows: Iterable[SimulationRow], key: Callable[[SimulationRow], Key]
+) -> dict[Key, list[SimulationRow]]:
     groups: dict[Key, list[SimulationRow]] = {}
     for row in rows:
         groups.setdefault(key(row), []).append(row)

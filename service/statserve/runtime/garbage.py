@@ -4,8 +4,6 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-YOUNG_OBJECTS = 2_000  # as from Python 3.13; with 700, a table of thousands of columns sets off scans of every object
-
 
 @contextmanager
 def starting_up() -> Iterator[None]:
@@ -15,5 +13,4 @@ def starting_up() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
-        gc.set_threshold(YOUNG_OBJECTS)
         gc.enable()

@@ -10,7 +10,7 @@ import psutil
 READING_SECONDS = 0.02
 
 _process = psutil.Process()
-_running: set["Meter"] = set()
+_running: set[Meter] = set()
 _lock = threading.Lock()
 
 

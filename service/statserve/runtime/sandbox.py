@@ -82,14 +82,14 @@ class Sandbox:
             raise outcome
         return outcome
 
-    def _take(self) -> "_Child":
+    def _take(self) -> _Child:
         with self._lock:
             while self._idle:
                 if (child := self._idle.pop()).is_alive():
                     return child
         return _Child(self._preload)
 
-    def _put_back(self, child: "_Child") -> None:
+    def _put_back(self, child: _Child) -> None:
         with self._lock:
             self._idle.append(child)
             surplus = self._idle.pop(0) if len(self._idle) > MOST_IDLE else None
@@ -145,7 +145,7 @@ class _Child:
                 if not try_reserve(growth):
                     raise _Outgrown(growth)
             outcome: Package | Exception = self._connection.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise self._death() from None
         return outcome
 

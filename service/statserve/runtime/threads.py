@@ -10,16 +10,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
 
 import scipy.linalg  # noqa: F401 - loads scipy's own BLAS, so that the limit below reaches it
 from loky import cpu_count
 from threadpoolctl import threadpool_limits
 
 from statserve.runtime.control import checkpoint
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 CORES: int = cpu_count()
 BACKGROUND_NICENESS = 8
@@ -44,7 +40,7 @@ def serial() -> Iterator[None]:
         _serial.reset(token)
 
 
-def parallel(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:
+def parallel[T, R](function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool = True) -> list[R]:
     """`function` of each item, in order, with a checkpoint before each. If some fail, the first one's error is raised.
 
     The calling thread takes its share. Its helpers are new, so that they have its priority.
@@ -72,7 +68,7 @@ def parallel(function: Callable[[T], R], items: Sequence[T], *, worthwhile: bool
     return [results[place] for place in range(len(items))]
 
 
-def _after_checkpoint(function: Callable[[T], R], item: T) -> R:
+def _after_checkpoint[T, R](function: Callable[[T], R], item: T) -> R:
     checkpoint()
     return function(item)
 

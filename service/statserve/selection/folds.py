@@ -1,12 +1,12 @@
 """Dividing training rows for cross-validation."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.preprocessing.training import TrainingData
 from statserve.selection.specs import CrossValidation
@@ -29,7 +29,7 @@ class Units:
         labels, of_row = np.unique(groups, return_inverse=True)
         return cls(of_row, len(labels))
 
-    @lazy
+    @cached_property
     def sizes(self) -> Ints:
         return np.bincount(self.of_row)
 
@@ -50,15 +50,15 @@ class Folds:
     held_out: range
     ordered: bool = False
 
-    @lazy
+    @cached_property
     def sizes(self) -> Ints:
         return np.bincount(self.of_row)
 
-    @lazy
+    @cached_property
     def _rows_by_fold(self) -> Ints:
         return np.argsort(self.of_row.astype(np.min_scalar_type(len(self.sizes))), kind="stable")
 
-    @lazy
+    @cached_property
     def _starts(self) -> Ints:
         return np.append(0, self.sizes.cumsum())
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.methods.base import Method
 from statserve.methods.log_target import LogTargetPath
 from statserve.methods.paths import Path, Scores, stacked
@@ -47,7 +47,7 @@ class Pipeline:
         scores = self._score_blocks(X.n, X.take)
         return scores if exposure is None else scores.times(exposure)
 
-    @lazy
+    @cached_property
     def _row_size(self) -> int:
         """The numbers in a row that is being scored. Only a search for neighbours spells out a category's levels."""
         return self.preprocessor.p if self.path.neighbors else self.preprocessor.columns.stored_width

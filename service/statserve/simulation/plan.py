@@ -2,11 +2,11 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, product
 from math import ceil
 
 from statserve.errors import InvalidInput
-from statserve.lazy import lazy
 from statserve.methods.base import Method
 from statserve.models.preparing import Candidate, prepare
 from statserve.models.specs import TrainingSpec
@@ -56,11 +56,11 @@ class Plan:
     stages: list[Stage]
     notes: list[Note]
 
-    @lazy
+    @cached_property
     def _starts(self) -> list[int]:
         return [0, *accumulate(stage.batches for stage in self.stages)]
 
-    @lazy
+    @cached_property
     def _latest_sampler(self) -> dict[Scenario, Sampler]:
         return {}
 

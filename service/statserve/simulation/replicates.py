@@ -1,10 +1,10 @@
 """One method on one training set."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.methods.base import Method
 from statserve.methods.paths import Scores
 from statserve.numerics.arrays import Floats, Ints
@@ -27,7 +27,7 @@ class Sweep:
     method: Method
     values: list[float] | None
 
-    @lazy
+    @cached_property
     def grid(self) -> Floats:
         return self.method.simplest_first(self.values or [0.0])
 

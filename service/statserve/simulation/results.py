@@ -1,6 +1,6 @@
 """What a simulation answers. A term that does not apply is left out, and one that is not finite is null."""
 
-from typing import Annotated, Generic
+from typing import Annotated
 
 import numpy as np
 from pydantic import (
@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from statserve.numerics.arrays import Floats
-from statserve.values import Label, Note, T, Value
+from statserve.values import Label, Note, Value
 
 NEGATIVE_BIAS = "negative_bias_estimate"  # a note's code
 
@@ -36,7 +36,7 @@ class _Sparse(Value):
         return {name: value for name, value in serialize(self).items() if name in self.model_fields_set}
 
 
-class _Terms(_Sparse, Generic[T]):
+class _Terms[T](_Sparse):
     bayes_error: T | None = Field(None, description="For classes: the error of the best possible rule.")
     bias: T | None = Field(None, description="For classes: what the commonest prediction adds to the Bayes error.")
     bias2: T | None = Field(None, description="An unbiased estimate of the squared bias, so it can be negative.")

@@ -31,7 +31,7 @@ class SweepRecord:
     def add_sums(self, group: int, sums: RunningSums) -> None:
         self.groups[group] = added(self.groups.get(group), sums)
 
-    def merge(self, other: "SweepRecord") -> None:
+    def merge(self, other: SweepRecord) -> None:
         for group, sums in other.groups.items():
             self.add_sums(group, sums)
         self.shown += other.shown
@@ -70,7 +70,7 @@ class Simulation:
                     record.shown.append(fit.predictions)
         return records
 
-    def gatherer(self) -> "SimulationGatherer":
+    def gatherer(self) -> SimulationGatherer:
         return SimulationGatherer(self.plan)
 
 

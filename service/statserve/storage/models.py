@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from statserve.errors import Conflict, NotFound
 from statserve.models import archive
@@ -15,8 +15,6 @@ from statserve.storage.datasets import EXAMPLES, refuse_example
 from statserve.storage.dependents import Dependents
 from statserve.storage.store import Store
 from statserve.values import listed, quoted
-
-T = TypeVar("T")
 
 # Search structures and Python objects add to what a model's file holds.
 _BYTES_PER_STORED_BYTE = 3
@@ -94,7 +92,7 @@ class Models:
             self._store.refs_changed()
         self._cache.drop(model_id)
 
-    def _following(self, ref: str, read: Callable[[str], T]) -> T:
+    def _following[T](self, ref: str, read: Callable[[str], T]) -> T:
         """If an alias moves on and its old model is deleted before that can be read, the new one is read."""
         while True:
             model_id = self.resolve(ref)

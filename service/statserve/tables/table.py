@@ -4,14 +4,13 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, cast
 
 import polars as pl
 from pydantic import ConfigDict, Field, field_validator
 
 from statserve.errors import InvalidInput
-from statserve.lazy import lazy
 from statserve.values import Note, Value, listed, quoted
 
 ColumnType = Literal["number", "category", "boolean", "date"]
@@ -76,12 +75,12 @@ class Table:
     notes: list[Note] = field(default_factory=list)
     units: Mapping[str, str] = field(default_factory=dict)
 
-    @lazy
+    @cached_property
     def columns(self) -> Mapping[str, pl.Series]:
         """By name. Asking the frame takes microseconds a column each time, and there may be thousands."""
         return dict(zip(self.frame.columns, self.frame.get_columns(), strict=True))
 
-    @lazy
+    @cached_property
     def types(self) -> Mapping[str, ColumnType]:
         return dict(zip(self.frame.columns, map(type_of, self.frame.dtypes), strict=True))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Generic
+from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import Depends, Query, Request, Response
@@ -16,7 +16,6 @@ from statserve.api.http.policy import Role
 from statserve.reports.cards import model_title
 from statserve.reports.templating import Picture, environment
 from statserve.reports.views import job_title
-from statserve.values import T
 
 ITEMS_PER_PAGE = 50
 LONGEST_FILE_STEM = 80
@@ -74,7 +73,7 @@ def picture(name: str, address: str, title: str) -> Picture:
 
 
 @dataclass(frozen=True)
-class Listing(Generic[T]):
+class Listing[T]:
     """One page of a list. `older` and `newest` are the query strings of other pages, where there are any."""
 
     items: Sequence[T]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from fastapi import Request
 from starlette.datastructures import UploadFile
@@ -15,10 +15,8 @@ from statserve.api.http.spool import SMALL_BYTES, Spool
 from statserve.errors import InvalidInput
 from statserve.runtime.control import hold
 from statserve.storage.disk import full_disk_refused
-from statserve.tables.table import ReadOptions
 from statserve.values import quoted
 
-Options = TypeVar("Options", bound=ReadOptions)
 Schema = dict[str, Any]  # a part of the OpenAPI document
 
 MOST_PARTS = 16  # of a form, each of which may take a megabyte of memory
@@ -36,7 +34,7 @@ class Body:
     path: Path | None = None  # of the file, if it has a name
 
     @classmethod
-    def of_upload(cls, upload: UploadFile) -> "Body":
+    def of_upload(cls, upload: UploadFile) -> Body:
         charset = _charset(upload.content_type or "")
         return cls(upload.size or 0, file=upload.file, filename=upload.filename, charset=charset)
 
@@ -47,7 +45,7 @@ class Body:
         self.file.seek(0)
         return self.file.read()
 
-    def with_charset(self, options: Options) -> Options:
+    def with_charset[Options: ReadOptions](self, options: Options) -> Options:
         """The charset that the body was sent with is its encoding, unless the options name one."""
         if self.charset is None or options.encoding:
             return options

@@ -41,7 +41,7 @@ class Call:
     )
 
     def __init__(
-        self, context: "Context", match: Match, headers: Headers, request_id: bytes, receive: Receive, send: Send
+        self, context: Context, match: Match, headers: Headers, request_id: bytes, receive: Receive, send: Send
     ) -> None:
         self.context = context
         self.match = match

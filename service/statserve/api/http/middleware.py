@@ -59,7 +59,7 @@ class RequestMiddleware:
                 await response(scope, call.receive, call.send)
             else:
                 await self._route(scope, call)
-        except (Cancelled, ClientDisconnect):
+        except Cancelled, ClientDisconnect:
             call.status = HUNG_UP
         except asyncio.CancelledError:  # the server has run out of patience at shutdown
             await _refuse(scope, call, Unavailable("shutting_down", "The server is stopping. Send the request again."))

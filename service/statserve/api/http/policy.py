@@ -12,13 +12,11 @@ A route that says nothing needs the API key and takes a JSON specification.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, Unpack
 
 from fastapi import APIRouter
 
 from statserve.api.http.problems import ErrorShape, problem_details
-
-Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 
 class Role(IntEnum):
@@ -70,7 +68,7 @@ class Section(APIRouter):
 _declared: dict[object, PolicyChanges] = {}
 
 
-def policy(**changes: Unpack[PolicyChanges]) -> Callable[[Endpoint], Endpoint]:
+def policy[Endpoint: Callable[..., Any]](**changes: Unpack[PolicyChanges]) -> Callable[[Endpoint], Endpoint]:
     """Declare how a route differs from its section."""
 
     def declare(endpoint: Endpoint) -> Endpoint:

@@ -1,7 +1,7 @@
 """JSON, pages of lists, and tables in the format that the caller accepts."""
 
 from functools import lru_cache
-from typing import Annotated, Any, Generic
+from typing import Annotated, Any
 
 import numpy as np
 import orjson
@@ -13,7 +13,7 @@ from werkzeug.http import parse_accept_header
 from statserve.api.http.call import call_of
 from statserve.api.http.problems import Responses
 from statserve.tables.writing import ARROW_FILE, ARROW_STREAM, CSV, PARQUET
-from statserve.values import T, Value
+from statserve.values import Value
 
 JSON = "application/json"
 TABLE_TYPES = {CSV: "csv", PARQUET: "parquet", ARROW_STREAM: "arrows", ARROW_FILE: "arrow"}
@@ -37,7 +37,7 @@ Search = Annotated[str, Query(max_length=200, description="Words that must all o
 Cursor = Annotated[int | None, Query(ge=0, le=2**62, description="`next` from the page before.")]
 
 
-class Page(Value, Generic[T]):
+class Page[T](Value):
     """Newest first."""
 
     items: list[T]

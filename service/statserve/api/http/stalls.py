@@ -6,17 +6,15 @@ One sweep serves all requests: a timer for each would cost as much as a predicti
 import asyncio
 from collections.abc import Awaitable
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from statserve.errors import Stalled
 from statserve.settings import limits
 
-T = TypeVar("T")
-
 _waiting_since: dict[asyncio.Task[Any] | None, float] = {}
 
 
-async def unless_stalled(transfer: Awaitable[T]) -> T:
+async def unless_stalled[T](transfer: Awaitable[T]) -> T:
     task = asyncio.current_task()
     _waiting_since[task] = monotonic()
     try:

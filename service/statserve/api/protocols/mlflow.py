@@ -115,7 +115,7 @@ def _native(model: Model, body: bytes) -> bytes:
 def _fields(document: bytes) -> dict[str, msgspec.Raw]:
     try:
         return _FIELDS.decode(document)
-    except (msgspec.MsgspecError, ValueError, RecursionError):
+    except msgspec.MsgspecError, ValueError, RecursionError:
         reserve(_REWRITING_COPIES * len(document))
         parsed = parse(document)  # MLflow's clients write a missing value as a bare NaN, which this makes null
         return _FIELDS.decode(msgspec.json.encode(parsed)) if isinstance(parsed, dict) else {}

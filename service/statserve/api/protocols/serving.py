@@ -176,6 +176,6 @@ def _text_bytes(labels: Any) -> int:
 
 
 @types.coroutine
-def _yield_to_loop() -> Generator[None, None, None]:
+def _yield_to_loop() -> Generator[None]:
     """Let the other requests catch up. Under load each step then runs many times over, from the processor's caches."""
     yield

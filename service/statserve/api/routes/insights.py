@@ -124,4 +124,4 @@ def _as_json(explanation: Explanation) -> dict[str, Any]:
 
 def _as_columns(explanation: Explanation, n: int) -> list[pl.Series]:
     baseline = pl.Series("baseline", np.broadcast_to(explanation.baseline, n))
-    return [baseline, *map(pl.Series, explanation.names, explanation.contributions)]
+    return [baseline, *map(pl.Series, explanation.names, explanation.contributions, strict=True)]

@@ -41,7 +41,7 @@ class Backfitting:
                 self.df += float(df.sum())
             self.likelihood.learn_dispersion(self.df)
 
-    def settled(self, smoothing: float) -> "Backfitting":
+    def settled(self, smoothing: float) -> Backfitting:
         """A copy, fitted with the variances held and every penalty multiplied by `smoothing`."""
         other = Backfitting(self.likelihood.copy(), self.lines.copy(), [group.copy() for group in self.groups])
         for _ in range(0 if self.likelihood.is_trivial else MOST_SETTLING_SWEEPS):

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from statserve.lazy import lazy
 from statserve.numerics.additive.bases import Basis, curve_basis, level_basis
 from statserve.numerics.additive.tables import Axis
 from statserve.numerics.arrays import Floats, Ints
@@ -81,7 +81,7 @@ class Feature(ABC):
     def coarse(self, resolution: int) -> Binning:
         """For one side of an interaction."""
 
-    @lazy
+    @cached_property
     def common_levels(self) -> Bins:
         return self.levels(MOST_LEVELS_IN_PAIRS)
 
@@ -92,7 +92,7 @@ class Feature(ABC):
         bin_of_value[kept] = np.arange(len(kept))
         return self._bins(Axis(self.index, self.values[kept], categorical=True), bin_of_value)
 
-    @lazy
+    @cached_property
     def _commonest(self) -> Ints:
         tie_breaks = np.bincount(self._value_of_row, self._tie_breaks)[: len(self.values)]
         return np.lexsort([tie_breaks.astype(np.float32), -self._totals[:-1].astype(np.float32)])
@@ -109,7 +109,7 @@ class Number(Feature):
         """A number that repeats may be a code, such as a shop's, or mark a batch."""
         return FEWEST_CODES < len(self.values) <= min(self._totals.sum() / ROWS_A_CODE, MOST_LEVELS_IN_PAIRS)
 
-    @lazy
+    @cached_property
     def fine(self) -> Binning:
         """For its own curve."""
         resolution = np.clip(BINS_A_CUBE_ROOT * np.cbrt(self._totals.sum()), FEWEST_BINS, MOST_BINS)
@@ -163,7 +163,7 @@ class Category(Feature):
     def coarse(self, resolution: int) -> Binning:
         return self.binning
 
-    @lazy
+    @cached_property
     def binning(self) -> Binning:
         """Of its commonest levels."""
         bins = self.levels(MOST_LEVELS_IN_BASIS)

@@ -1,11 +1,11 @@
 """A fitted additive model: a table of values for each term. A row's linear predictor is the sum of its look-ups."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Index, IndexMatrix, Ints, Matrix, OutCube, Vector, kernel
 
 MOST_AXES = 3
@@ -74,11 +74,11 @@ class Tables:
         _look_up(rows, *self._flat, group_of_term, out)
         return out
 
-    @lazy
+    @cached_property
     def _one_group(self) -> Ints:
         return np.zeros(len(self.terms), dtype=np.int64)
 
-    @lazy
+    @cached_property
     def _flat(self) -> _FlatTables:
         outputs = len(self.intercepts)
         term_axes = np.full((len(self.terms), MOST_AXES), -1)

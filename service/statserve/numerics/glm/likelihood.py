@@ -2,12 +2,12 @@
 
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, OutCube, OutMatrix, OutVector
 from statserve.numerics.glm.families import Family, Tweedie
 from statserve.numerics.glm.tiles import CLASSES, Tiles, evaluate
@@ -35,7 +35,7 @@ class Target:
     def power(self) -> float:
         return self.family.power if isinstance(self.family, Tweedie) else CLASSES
 
-    @lazy
+    @cached_property
     def null_intercepts(self) -> Floats:
         """Of the best fit with no columns: the log of the mean rate, or of each class's weight."""
         if self.family.has_classes:
@@ -44,14 +44,14 @@ class Target:
         weights = self.weights * exposure ** (1 - self.power)
         return np.log([(weights @ self.y) / (weights @ exposure)])
 
-    @lazy
+    @cached_property
     def curvature(self) -> float:
         """The size of the loss's second derivative, for each unit of weight."""
         if self.family.has_classes:
             return 1.0
         return float(np.average(np.exp((2 - self.power) * (self.null_intercepts + self.offset)), weights=self.weights))
 
-    @lazy
+    @cached_property
     def total_curvature(self) -> float:
         return self.curvature * float(self.weights.sum())
 
@@ -100,7 +100,7 @@ class Likelihood:
         """d, the number of columns of A."""
         return self.first + len(self.tiles.factors)
 
-    def widened(self, columns: Floats) -> "Likelihood":
+    def widened(self, columns: Floats) -> Likelihood:
         """With more columns, if all so far are dense."""
         wider = copy(self)
         size = self.size + columns.shape[1]

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Ints, Mask
 from statserve.numerics.design import BASELINE, CategoryBlock, DenseBlock, DesignMatrix
 from statserve.numerics.linear.moments import Moments, moments, scale_rows
@@ -52,7 +52,7 @@ class Data:
         self._find_moments = find_moments
         self._expects_gram = expects_gram
 
-    def part(self, rows: Ints | None, find_moments: Callable[[], Moments] | None) -> "Data":
+    def part(self, rows: Ints | None, find_moments: Callable[[], Moments] | None) -> Data:
         return Data(
             self.X,
             self.Y,
@@ -66,12 +66,12 @@ class Data:
     def moments_of(self, rows: Ints, *, gram: bool = True) -> Moments:
         return moments(self.X, self.Y, rows, self.weights, gram=gram)
 
-    @lazy
+    @cached_property
     def moments(self) -> Moments:
         """With the Gram matrix, if there are more rows than columns."""
         return self._find_moments() if self._find_moments else self.moments_of(self.rows, gram=self.tall)
 
-    @lazy
+    @cached_property
     def margins(self) -> Moments:
         """The moments, for a caller that needs no Gram matrix."""
         if self._find_moments or self._expects_gram or "moments" in vars(self):
@@ -88,7 +88,7 @@ class Factored:
     means: Floats
 
     @staticmethod
-    def of(Z: Floats) -> "Factored":
+    def of(Z: Floats) -> Factored:
         return Factored(DesignMatrix.of(Z), np.ones(Z.shape[1]), np.zeros(Z.shape[1]))
 
     def __matmul__(self, B: Floats) -> Floats:
@@ -137,14 +137,14 @@ class Standardized:
     def y_centre(self) -> Floats:
         return self.centre[self.data.p :]
 
-    @lazy
+    @cached_property
     def norms(self) -> Floats:
         """The weighted length of each column of [Z Y]."""
         margins = self.data.margins
         squares = margins.squares + self.weight * (margins.mean - self.centre) ** 2
         return np.asarray(np.sqrt(squares[self._columns]) * self._factors)
 
-    @lazy
+    @cached_property
     def gram(self) -> Floats:
         """[Z Y]ᵀW[Z Y]."""
         if not self.data.tall:
@@ -160,7 +160,7 @@ class Standardized:
         gram *= self._factors[:, np.newaxis]
         return gram
 
-    @lazy
+    @cached_property
     def root_weights(self) -> Floats:
         data = self.data
         return np.ones(data.n) if data.weights is None else np.sqrt(data.weights[data.rows])

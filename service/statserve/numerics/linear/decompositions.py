@@ -1,12 +1,11 @@
 """QR and singular value decompositions of Z: from its Gram matrix where that keeps the digits, else from its rows."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.linalg import lapack
 
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.linear.data import Standardized
 from statserve.runtime.control import checkpoint
@@ -36,14 +35,14 @@ class QR:
     Qt_redundant: Floats  # Qᵀ times those other columns
     condition: float = np.inf  # of the Gram matrix with a unit diagonal, where it was estimated
 
-    @lazy
+    @cached_property
     def inverse(self) -> Floats:
         """R⁻¹, with a row of zeros for each redundant column: Z times this has orthonormal columns."""
         inverse = np.zeros((len(self.kept) + len(self.redundant), len(self.kept)))
         inverse[self.kept] = lapack.dtrtri(self.R)[0] if self.R.size else 0
         return inverse
 
-    @lazy
+    @cached_property
     def null_directions(self) -> Floats:
         """N (q × redundant) with Z·N = 0: each redundant column, less its combination of earlier ones."""
         directions = np.zeros((len(self.kept) + len(self.redundant), len(self.redundant)))
@@ -68,7 +67,7 @@ class SVD:
     factors: tuple[Floats, ...]
     U: Floats | None = None  # kept only for wide Z
 
-    @lazy
+    @cached_property
     def V(self) -> Floats:
         return reduce(np.matmul, self.factors)
 
@@ -88,11 +87,11 @@ class SVD:
 class Decomposed(Standardized):
     """Standardised columns, with decompositions that are each found once."""
 
-    @lazy
+    @cached_property
     def qr(self) -> QR:
         return self._qr_from_gram or self._qr_from_rows()
 
-    @lazy
+    @cached_property
     def reduced(self) -> tuple[Floats, Floats]:
         """(QᵀZ, QᵀY) for some orthogonal Q: the same least-squares problem, in about min(n, p) rows."""
         if qr := self._qr_from_gram:
@@ -114,7 +113,7 @@ class Decomposed(Standardized):
         R = _triangle(np.vstack(parallel(of_share, shares)))
         return R[:, : self.q], R[:, self.q :]
 
-    @lazy
+    @cached_property
     def svd(self) -> SVD:
         """By the eigenvectors of ZᵀZ or ZZᵀ, whichever is smaller; by the SVD where those would lose digits."""
         if not self.q:
@@ -128,7 +127,7 @@ class Decomposed(Standardized):
         rank = min(len(self.qr.kept), np.count_nonzero(d))
         return SVD(d[:rank], U[:, :rank].T @ Y, (Vt[:rank, np.argsort(order)].T,))
 
-    @lazy
+    @cached_property
     def rounding(self) -> Floats:
         """The length of the rounding error in each column of Z."""
         sizes = np.abs(self.centre[: self.data.p])
@@ -140,7 +139,7 @@ class Decomposed(Standardized):
         offsets = np.sqrt(self.weight) * sizes[self.live] / self.scale
         return np.asarray(COMPUTED_ROUNDING * self.norms[: self.q] + STORED_ROUNDING * offsets)
 
-    @lazy
+    @cached_property
     def _qr_from_gram(self) -> QR | None:
         """By Cholesky, if each column is either clearly independent of earlier ones or plainly their combination."""
         q = self.q

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import blas
 
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Index, Ints, Mask, Matrix, OutMatrix, OutVector, Vector, tight
 from statserve.numerics.design import NO_PAIRS, DesignMatrix
 from statserve.numerics.linear.cholesky import dot
@@ -35,11 +35,11 @@ class Moments:
     high: Floats
     cross: Floats  # the centred Gram matrix, or only its diagonal
 
-    @lazy
+    @cached_property
     def varies(self) -> Mask:
         return self.low < self.high
 
-    @lazy
+    @cached_property
     def mean(self) -> Floats:
         return np.where(self.varies, self.origin + self.offset, self.low)
 
@@ -47,7 +47,7 @@ class Moments:
     def squares(self) -> Floats:
         return self.cross if self.cross.ndim == 1 else self.cross.diagonal()
 
-    @lazy
+    @cached_property
     def sd(self) -> Floats:
         return np.sqrt(self.squares / self.weight) * self.varies
 

@@ -1,8 +1,9 @@
 """Training rows, ready to be searched for their exact nearest neighbours."""
 
+from functools import cached_property
+
 import numpy as np
 
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.neighbors.screening import screen_of, search_screened
 from statserve.numerics.neighbors.search import FEW_FINDS, Finds, Screen, search_tree, sort_finds
@@ -51,7 +52,7 @@ class Neighbors:
             outputs=y[first_rows].astype(np.int64) if n_classes else np.zeros(len(first_rows), dtype=np.int64),
         )
 
-    @lazy
+    @cached_property
     def tree(self) -> Tree:
         return grow(self._points, self._scales)
 
@@ -122,13 +123,13 @@ class Neighbors:
         is_used = shares > 0
         return rows[is_used], distances[is_used], shares[is_used] / shares.sum()
 
-    @lazy
+    @cached_property
     def _members(self) -> tuple[Ints, Ints]:
         """The rows in order of their points, and where each point's start."""
         starts = np.append(0, self._voters.counts.cumsum()).astype(np.int64)
         return np.argsort(self._point_of_row, kind="stable"), starts
 
-    @lazy
+    @cached_property
     def _screen(self) -> Screen:
         return screen_of(self._points, self._scales)
 

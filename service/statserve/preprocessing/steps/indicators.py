@@ -41,7 +41,7 @@ class Indicators(Step):
     def coded_width(self) -> int:
         return self.width
 
-    def fit(self, data: TrainingData) -> "FittedIndicators":
+    def fit(self, data: TrainingData) -> FittedIndicators:
         terms = []
         places = []
         shares = []

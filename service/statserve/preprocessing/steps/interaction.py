@@ -25,7 +25,7 @@ class Interaction(Step):
     def width(self) -> int:
         return prod(factor.width for factor in self.factors)
 
-    def fit(self, data: TrainingData) -> "FittedInteraction":
+    def fit(self, data: TrainingData) -> FittedInteraction:
         factors = [factor.fit(data) for factor in self.factors]
         terms = [factor.terms[0] for factor in factors]
         names = [":".join(parts) for parts in product(*(term.names for term in terms))]

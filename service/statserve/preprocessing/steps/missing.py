@@ -22,7 +22,7 @@ class MissingIndicators(Step):
     def width(self) -> int:
         return len(self.features)
 
-    def fit(self, data: TrainingData) -> "FittedMissingIndicators":
+    def fit(self, data: TrainingData) -> FittedMissingIndicators:
         names = {j: f"is_missing({data.features[j].name})" for j in self.features if data.summary.gaps[j]}
         return FittedMissingIndicators([Term(name, "missing", [j], [name]) for j, name in names.items()])
 

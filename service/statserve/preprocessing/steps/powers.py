@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from math import floor, log2, log10
 
 import numpy as np
 
 from statserve.errors import InvalidInput
-from statserve.lazy import lazy
 from statserve.numerics.arrays import Floats, Ints
 from statserve.numerics.columns import any_gaps, powers
 from statserve.numerics.design import DenseBlock
@@ -32,7 +31,7 @@ class Powers(Step):
     def width(self) -> int:
         return sum(self.degrees.values())
 
-    def fit(self, data: TrainingData) -> "FittedPowers":
+    def fit(self, data: TrainingData) -> FittedPowers:
         terms = [self._term(data, j, degree) for j, degree in self.degrees.items()]
         return FittedPowers(terms, data.summary.mean[list(self.degrees)] if self.imputes else None)
 
@@ -61,11 +60,11 @@ class FittedPowers:
     terms: list[Term]
     means: Floats | None  # one for each term; without them, a gap stays NaN
 
-    @lazy
+    @cached_property
     def _is_identity(self) -> bool:
         return all(term.features[0] == j and len(term.names) == 1 for j, term in enumerate(self.terms))
 
-    @lazy
+    @cached_property
     def _recipes(self) -> Floats:
         """Each column's feature, power, centre and value for a gap."""
         means = np.full(len(self.terms), np.nan) if self.means is None else self.means

@@ -27,7 +27,7 @@ class Spline(Step):
     def width(self) -> int:
         return self.df
 
-    def fit(self, data: TrainingData) -> "FittedSpline":
+    def fit(self, data: TrainingData) -> FittedSpline:
         x = data.values[:, self.feature]
         known = ~np.isnan(x)
         mean = float(data.summary.mean[self.feature])

@@ -1,20 +1,18 @@
 """Pages of a list, and searching one by text."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, Table, and_, or_, select, true
 
 from statserve.storage.catalogue import schema
 from statserve.storage.catalogue.database import Database
 
-T = TypeVar("T")
-
 MAX_KEYWORDS_LENGTH = 2_000  # so that a search reads little, however wide the tables are
 MAX_SEARCH_WORDS = 10
 
 
-class Listing(NamedTuple, Generic[T]):
+class Listing[T](NamedTuple):
     """Newest first. `next` is the cursor of the following page."""
 
     items: list[T]

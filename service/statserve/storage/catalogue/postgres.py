@@ -85,7 +85,7 @@ def _parsed(url: str) -> URL:
     """No refusal repeats the URL. With a bare @ in the password, the rest of that would be logged as the host."""
     try:
         parts = make_url(url)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         parts = None
     if parts is None or parts.get_backend_name() not in ("postgresql", "postgres") or url.count("@") > 1:
         raise InvalidInput(

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 _MARKER = "statserve-registry"
 # A large download may take long, so long as bytes keep coming. Plain HTTP is used only if the endpoint says http://.
-_CLIENT: "ClientConfig" = {"connect_timeout": "3s", "read_timeout": "15s", "timeout": "1h", "allow_http": True}
-_RETRIES: "RetryConfig" = {
+_CLIENT: ClientConfig = {"connect_timeout": "3s", "read_timeout": "15s", "timeout": "1h", "allow_http": True}
+_RETRIES: RetryConfig = {
     "max_retries": 2,
     "retry_timeout": timedelta(seconds=5),
     "backoff": {"init_backoff": timedelta(seconds=0.1), "max_backoff": timedelta(seconds=1), "base": 2},
@@ -34,7 +34,7 @@ class ObjectBlobs:
             parts = urlsplit(url)
             self._secrets = [secret for secret in (parts.password, parts.query) if secret]
             self._store = _opened(url, local=parts.scheme == "file")
-        except (BaseError, ValueError, OSError):
+        except BaseError, ValueError, OSError:
             detail = "STATSERVE_OBJECT_STORE must look like s3://bucket/prefix, or file:///folder that can be written."
             raise InvalidInput("invalid_setting", detail) from None
 

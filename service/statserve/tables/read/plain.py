@@ -41,7 +41,7 @@ def plain_columns(body: bytes, expected: Mapping[str, ColumnType]) -> dict[str, 
         return None
     try:
         return _arrow_columns(body, expected) if body.startswith(_ARROW_STREAM) else _csv_columns(body, expected)
-    except (ValueError, KeyError, OverflowError, RuntimeError):
+    except ValueError, KeyError, OverflowError, RuntimeError:
         return None
 
 

@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import polars as pl
-
-from statserve.lazy import lazy
 
 Mark = Literal[".", ","]
 MARKS: tuple[Mark, Mark] = (".", ",")
@@ -39,25 +38,25 @@ class Numbers:
     decorated: bool = False  # whether anything was taken off
     clashing_units: list[str] = field(default_factory=list)  # which differ from cell to cell, and so were left on
 
-    @lazy
+    @cached_property
     def with_point(self) -> pl.Series:
         return _parse(self.bare, ".")
 
-    @lazy
+    @cached_property
     def with_comma(self) -> pl.Series:
         return _parse(self.bare, ",")
 
     def values(self, mark: Mark) -> pl.Series:
         return self.with_point if mark == "." else self.with_comma
 
-    @lazy
+    @cached_property
     def mark(self) -> Mark | None:
         """The decimal mark that reads more of the cells, if either does."""
         if self.with_point.count() == self.with_comma.count():
             return None
         return max(MARKS, key=lambda mark: self.values(mark).count())
 
-    @lazy
+    @cached_property
     def are_most(self) -> bool:
         """Whether most of the cells are numbers."""
         return max(self.with_point.count(), self.with_comma.count()) > NUMERIC_SHARE * self.bare.count()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from fastapi import Depends, Request
 from fastapi.exceptions import RequestValidationError
@@ -16,7 +16,6 @@ from statserve.settings import limits
 from statserve.web.forms.inputs import Entries, Input
 
 Json = dict[str, Any]
-M = TypeVar("M", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class Form:
         return spec
 
 
-def validated(kind: type[M], spec: Mapping[str, Any]) -> M:
+def validated[M: BaseModel](kind: type[M], spec: Mapping[str, Any]) -> M:
     """Refused in the API's words."""
     try:
         return kind.model_validate(spec)

@@ -47,7 +47,7 @@ class Reasons:
     steps: list[tuple[str, float]]
 
     @classmethod
-    def of(cls, explanations: Explanations) -> "Reasons":
+    def of(cls, explanations: Explanations) -> Reasons:
         steps = [(name, values[0]) for name, values in explanations.contributions.items()]
         steps.sort(key=lambda step: -abs(step[1]))
         if len(others := steps[REASONS_SHOWN:]) > 1:
@@ -141,5 +141,5 @@ def _reasons(model: Model, table: Table) -> Reasons | None:
     """None for a model whose predictions are no sums, or that kept no summary of its training rows."""
     try:
         return Reasons.of(explain(model, table))
-    except (InvalidInput, Conflict):
+    except InvalidInput, Conflict:
         return None
