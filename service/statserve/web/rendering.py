@@ -87,7 +87,7 @@ class _ListQuery:
     search: Annotated[str, Query(max_length=200)] = ""
     cursor: Annotated[int | None, Query(ge=0, le=2**62)] = None
 
-    def fetch(self, source: Callable[[int, int | None, str], tuple[Sequence[T], str | None]]) -> Listing[T]:
+    def fetch[T](self, source: Callable[[int, int | None, str], tuple[Sequence[T], str | None]]) -> Listing[T]:
         items, after = source(ITEMS_PER_PAGE, self.cursor, self.search)
         older = after and urlencode({"search": self.search, "cursor": after})
         newest = None if self.cursor is None else urlencode({"search": self.search})

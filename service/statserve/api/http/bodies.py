@@ -15,6 +15,7 @@ from statserve.api.http.spool import SMALL_BYTES, Spool
 from statserve.errors import InvalidInput
 from statserve.runtime.control import hold
 from statserve.storage.disk import full_disk_refused
+from statserve.tables.table import ReadOptions
 from statserve.values import quoted
 
 Schema = dict[str, Any]  # a part of the OpenAPI document
