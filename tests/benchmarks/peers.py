@@ -68,7 +68,7 @@ def logistic(X, y):
     from sklearn.linear_model import LogisticRegression
     from sklearn.metrics import log_loss
 
-    return lambda: log_loss(y, LogisticRegression(C=np.inf, tol=1e-6, max_iter=1000).fit(X, y).predict_proba(X))
+    return lambda: log_loss(y, LogisticRegression(alpha=0, tol=1e-6, max_iter=1000).fit(X, y).predict_proba(X))
 
 
 def _with_categories(X, codes):

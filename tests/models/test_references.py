@@ -75,7 +75,7 @@ def test_penalised_logistic(rng, shape, classes, intercept, penalty):
     for kind, solver in {"ridge": {"solver": "newton-cholesky"}, "lasso": {"solver": "saga", "l1_ratio": 1}}.items():
         model = fit(frame(X, y), {"kind": kind, "lambda": penalty, "intercept": intercept}, task="classification")
         shift = Z.mean(axis=0) * intercept
-        options = {"C": 1 / penalty, "fit_intercept": intercept, "tol": 1e-10, "max_iter": 10**5, "random_state": 0}
+        options = {"alpha": penalty, "fit_intercept": intercept, "tol": 1e-10, "max_iter": 10**5, "random_state": 0}
         reference = linear_model.LogisticRegression(**options, **solver).fit(Z - shift, y)
         if reference.coef_.any():  # with no coefficient to watch, saga stops before its intercept has settled
             assert scores(model, frame(X)) == approx(reference.predict_proba(Z - shift), abs=1e-6)

@@ -49,3 +49,23 @@ def test_threads_that_all_need_a_kernel_first_share_one_compilation(monkeypatch)
         compiled = list(threads.map(lambda _: kernel.compiled, range(4)))
     assert len(set(map(id, compiled))) == 1
     assert kernel(4.0) == 8
+
+
+LASSO = """
+import sys, zlib, numpy as np
+from statserve.numerics.design import DesignMatrix
+from statserve.numerics.linear import cholesky
+from statserve.numerics.linear.data import Data, Standardized
+from statserve.numerics.linear.lasso import lasso_solver
+
+for name in sys.argv[1:]:
+    getattr(cholesky, name).compiled
+table = np.random.default_rng(0).normal(size=(400, 91))
+Z = Standardized(Data(DesignMatrix.of(table[:, 1:].copy()), table[:, :1].copy()))
+print(zlib.crc32(lasso_solver(Z, 1.0).solve_path(np.geomspace(50, 0.1, 30)).coefficients.tobytes()))
+"""
+
+
+def test_a_result_does_not_depend_on_which_kernels_were_loaded_first():
+    command = [sys.executable, "-c", LASSO]
+    assert subprocess.check_output([*command, "extend", "solve", "multiply"]) == subprocess.check_output(command)

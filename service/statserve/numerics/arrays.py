@@ -63,7 +63,10 @@ class Kernel:
         signature = _argument_types(self._function)
         # numba's cache watches only a kernel's own file, but is named after the kernel. So name it after the others.
         self._function.__qualname__ = self._function.__name__ + self._digest_of_imported_kernels()
-        return njit(signature, nogil=True, cache=True, error_model="numpy", _nrt=self._allocates)(self._function)
+        # A kernel is inlined in those that call it. Otherwise each would hold a copy whose sums are reordered afresh,
+        # all would use the copy that was loaded first, and so results would differ between processes.
+        options = {"nogil": True, "cache": True, "error_model": "numpy", "forceinline": True}
+        return njit(signature, _nrt=self._allocates, **options)(self._function)
 
     def _digest_of_imported_kernels(self) -> str:
         imported = _kernel_modules(self.__module__) - {self.__module__}

@@ -20,6 +20,13 @@ _SECONDS_A_DAY = 86_400
 _SHRINK_AT_EVERY_COMMIT = 1  # SQLite's auto_vacuum = FULL
 
 
+class _SelfClosing(sqlite3.Connection):
+    """Nobody is told when a thread ends, so its connection closes as it is freed."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
 class ThreadConnections(threading.local):
     """A bare connection for each thread, for the few reads that must take microseconds."""
 
@@ -29,7 +36,9 @@ class ThreadConnections(threading.local):
 
     def get(self) -> sqlite3.Connection:
         if self._connection is None:
-            self._connection = sqlite3.connect(self._path, timeout=BUSY_SECONDS, isolation_level=None)
+            self._connection = sqlite3.connect(
+                self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, factory=_SelfClosing
+            )
         return self._connection
 
 
