@@ -39,7 +39,7 @@ def lasso(api):
 
 @workload
 def logistic(api):
-    for n, p, classes in [(20_000, 50, 2), (5_000, 20, 5), (300, 3_000, 2)]:
+    for n, p, classes in [(20_000, 50, 2), (5_000, 20, 5), (300, 3_000, 2), (600, 550, 3)]:
         rng = np.random.default_rng(0)
         X = rng.normal(size=(n, p))
         y = (X[:, :10] @ rng.normal(size=(10, classes)) / 2 + rng.gumbel(size=(n, classes))).argmax(axis=1)

@@ -11,7 +11,7 @@ import numpy as np
 from statserve.numerics.arrays import Floats, OutCube, OutMatrix, OutVector
 from statserve.numerics.glm.families import Family, Tweedie
 from statserve.numerics.glm.tiles import CLASSES, Tiles, evaluate
-from statserve.numerics.linear.data import Factored
+from statserve.numerics.linear.data import Factored, Fits
 from statserve.runtime.control import checkpoint
 from statserve.runtime.threads import blocks, parallel
 
@@ -121,6 +121,10 @@ class Likelihood:
         """The linear predictors at Z = 0, from rows of θ."""
         return theta[..., 0] + theta[..., 1:] @ self._means if self.first else np.zeros(theta.shape[:-1])
 
+    def fits(self, thetas: Floats) -> Fits:
+        """From a θ for each λ."""
+        return Fits(self.at_centre(thetas), thetas[:, :, self.first :].swapaxes(1, 2))
+
     def linear(self, theta: Floats) -> Floats:
         """A·θᵀ (n × outputs), for a likelihood that has not been widened."""
         coefficients = theta[:, self.first :] * self.tiles.factors
@@ -150,11 +154,8 @@ class Likelihood:
         observed = target.y == np.arange(self.baseline, self.baseline + self.outputs)[:, np.newaxis]
         return np.asarray(target.weights * (observed - means))
 
-    def hessian(self, point: Point, *, expected: bool = False) -> Floats:
-        """∂²loss/∂θ², for θ flattened output by output, or its expectation, the Fisher information.
-
-        For classes, block (a, b) is Aᵀ diag(w·pₐ(1[a = b] − p_b)) A.
-        """
+    def curvatures(self, point: Point, *, expected: bool = False) -> Floats:
+        """∂²loss/∂(linear predictor)² for each row and output, in tiles."""
         family = self.target.family
         if isinstance(family, Tweedie):
             y = point.means if expected else self.tiles.y[:, np.newaxis]
@@ -162,6 +163,14 @@ class Likelihood:
         else:
             curvatures = point.means * (1 - point.means)
         curvatures *= self.tiles.weights[:, np.newaxis]
+        return curvatures
+
+    def hessian(self, point: Point, *, expected: bool = False) -> Floats:
+        """∂²loss/∂θ², for θ flattened output by output, or its expectation, the Fisher information.
+
+        For classes, block (a, b) is Aᵀ diag(w·pₐ(1[a = b] − p_b)) A.
+        """
+        curvatures = self.curvatures(point, expected=expected)
         work = self.outputs**2 * len(self.tiles.places) // 4 + 1
         shares = parallel(lambda share: self._dense_hessian(point, curvatures, share), self._shares(work))
         H = sum(shares[1:], start=shares[0])

@@ -59,7 +59,7 @@ def maximum_likelihood(likelihood: Likelihood) -> Maximum:
             if decrement < CONVERGED * unit or length < LAST_STEP:
                 return Maximum(point.theta + step, point, R, np.zeros_like(step), separated=False)
         for _ in range(steps_a_hessian):
-            point = _damped(likelihood, point, step)
+            point = damped(likelihood, point, step)
             step = _newton_step(R, point.slope)
     raise not_converged()
 
@@ -69,13 +69,17 @@ def _newton_step(R: Floats, slope: Floats) -> Floats:
     return solve(R, solve(R, slope.ravel(), transposed=True)).reshape(slope.shape)
 
 
-def _damped(likelihood: Likelihood, point: Point, step: Floats) -> Point:
-    """Take the step, halved until the loss does not rise by more than its rounding error."""
-    loss = point.loss[0]
-    magnitude = abs(loss) + likelihood.target.total_curvature * (1 + np.abs(point.theta).max(initial=0))
+def damped(likelihood: Likelihood, point: Point, step: Floats, ridge: Floats | float = 0.0) -> Point:
+    """Take the step, halved until the loss + ½ Σ ridge·θ² does not rise by more than its rounding error."""
+
+    def objective(at: Point) -> float:
+        return float(at.loss[0] + np.vdot(at.theta, ridge * at.theta) / 2)
+
+    before = objective(point)
+    magnitude = abs(before) + likelihood.target.total_curvature * (1 + np.abs(point.theta).max(initial=0))
     for _ in range(MOST_HALVINGS):
         trial = likelihood.at(point.theta + step)
-        if trial.loss[0] <= loss + LOSS_ROUNDING * magnitude:
+        if objective(trial) <= before + LOSS_ROUNDING * magnitude:
             return trial
         step = step / 2
     raise not_converged()

@@ -28,6 +28,7 @@ from statserve.numerics.glm.newton_steps import (
     Progress,
     Request,
     follow,
+    set_tolerance,
 )
 from statserve.numerics.linear.data import Fits
 from statserve.numerics.linear.quadratic import Quadratic
@@ -40,6 +41,7 @@ LOOSEST = 300
 TRUSTED_EXCESS = 100.0  # in tolerances; up to this, a last step that should be enough is not checked by another pass
 FRESH_RATE = 0.05  # at which a step with a new Hessian is expected to shrink the excess
 NANOSECONDS_A_CALL = 2e7  # between checkpoints
+NANOSECONDS_AN_ENTRY = 0.4  # of the Hessian, in a step
 DEPENDENCE_NUDGE = 1e-10  # the classes' coefficients of one column are dependent
 
 
@@ -48,6 +50,7 @@ class Newton:
 
     def __init__(self, likelihood: Likelihood, column_sizes: Floats, l1_ratio: float) -> None:
         self._l1_ratio = l1_ratio
+        self._looseness = float(min(sqrt(likelihood.n), LOOSEST))
         self._restart(likelihood, np.concatenate([np.ones(likelihood.first), column_sizes]), likelihood.null())
 
     def _restart(self, likelihood: Likelihood, sizes: Floats, theta: Floats) -> None:
@@ -57,7 +60,8 @@ class Newton:
         self._penalised = np.tile(np.arange(len(sizes)) >= likelihood.first, len(theta)).astype(float)
         self._tolerance = np.tile(TOLERANCE * likelihood.target.total_curvature * sizes, len(theta))
         self._quadratic: Quadratic | None = None
-        step, hessian = _nanoseconds(likelihood)
+        row_pass, hessian = nanoseconds(likelihood)
+        step = row_pass + NANOSECONDS_AN_ENTRY * theta.size**2
         self._steps_a_call = int(NANOSECONDS_A_CALL / step) + 1
         self._hessian_price = hessian / step
         self._progress = Progress(
@@ -70,6 +74,15 @@ class Newton:
             scratch=np.empty(theta.size),
             figures=np.ones(IS_MODELLED + 1),
         )
+
+    def start_at(self, theta: Floats) -> None:
+        self._restart(self._likelihood, self._sizes, theta)
+
+    def tolerance(self, penalty: float, exact_at: float | None) -> Floats:
+        """On the optimality condition of each entry of θ."""
+        tolerance = np.empty(self._point.theta.shape)
+        set_tolerance(self._tolerance, self._looseness, exact_at or np.nan, penalty, tolerance.ravel())
+        return tolerance
 
     def admit(self, columns: Floats) -> None:
         weights = self._likelihood.target.weights
@@ -97,7 +110,7 @@ class Newton:
             l1_ratio=float(self._l1_ratio),
             exact_at=exact_at or np.nan,
             tolerance=self._tolerance,
-            looseness=float(min(sqrt(likelihood.n), LOOSEST)),
+            looseness=self._looseness,
             trusted=TRUSTED_EXCESS,
             magnitude=likelihood.target.total_curvature,
             thetas=np.empty((len(penalties), self._point.theta.size)),
@@ -115,11 +128,10 @@ class Newton:
                 model.refactor()
         done = int(progress.figures[DONE])
         if outcome == STUCK:
-            self._restart(likelihood, self._sizes, self._latest())
+            self.start_at(self._latest())
             if not done:
                 raise not_converged()
-        thetas = request.thetas[:done].reshape(done, *self._point.theta.shape)
-        return Fits(likelihood.at_centre(thetas), thetas[:, :, likelihood.first :].swapaxes(1, 2))
+        return likelihood.fits(request.thetas[:done].reshape(done, *self._point.theta.shape))
 
     def _latest(self) -> Floats:
         return np.reshape(self._progress.thetas[-1], self._point.theta.shape)
@@ -141,12 +153,12 @@ class Newton:
         return self._quadratic
 
 
-def _nanoseconds(likelihood: Likelihood) -> tuple[float, float]:
-    """Roughly, of a step and of a new Hessian: a fixed cost, one for the rows, and one for the matrix."""
+def nanoseconds(likelihood: Likelihood) -> tuple[float, float]:
+    """Roughly, of a pass over the rows and of a new Hessian: a fixed cost, one for the rows, and one for the matrix."""
     m = likelihood.outputs
     dense = m * len(likelihood.tiles.places)
     codes = m * likelihood.tiles.codes.shape[1]
     size = m * likelihood.size
-    step = 3_000 + likelihood.n * (3 * m + 0.25 * dense + 1.5 * codes) + 0.4 * size**2
+    row_pass = 3_000 + likelihood.n * (3 * m + 0.25 * dense + 1.5 * codes)
     row = 6 * m + dense + 0.04 * dense**2 + codes * (dense + 2 * codes)
-    return step, 200_000 + likelihood.n * row + 4 * size**2 + 0.01 * size**3
+    return row_pass, 200_000 + likelihood.n * row + 4 * size**2 + 0.01 * size**3

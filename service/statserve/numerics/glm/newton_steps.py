@@ -59,11 +59,16 @@ class Progress(NamedTuple):
 
 
 @tight
+def set_tolerance(exact: Vector, looseness: float, exact_at: float, penalty: float, out: OutVector) -> None:
+    factor = 1.0 if penalty == exact_at else looseness
+    for j, tolerance in enumerate(exact):
+        out[j] = factor * min(SHARE_OF_PENALTY * max(penalty, tolerance), tolerance)
+
+
+@tight
 def _begin(progress: Progress, request: Request, penalty: float) -> None:
     """Set the tolerance, and the weights on the last solutions: a parabola in log λ, if λ is a like step further."""
-    looseness = 1.0 if penalty == request.exact_at else request.looseness
-    for j, tolerance in enumerate(request.tolerance):
-        progress.tolerance[j] = looseness * min(SHARE_OF_PENALTY * max(penalty, tolerance), tolerance)
+    set_tolerance(request.tolerance, request.looseness, request.exact_at, penalty, progress.tolerance)
     progress.figures[EXCESS] = np.inf
     a = progress.logs[0]
     b = progress.logs[1]

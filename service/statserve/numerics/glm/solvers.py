@@ -6,13 +6,16 @@ from statserve.numerics.arrays import Floats
 from statserve.numerics.design import DenseBlock, DesignMatrix
 from statserve.numerics.glm.likelihood import Likelihood, Target
 from statserve.numerics.glm.maximum import cholesky, maximum_likelihood
-from statserve.numerics.glm.newton import Newton
+from statserve.numerics.glm.newton import Newton, nanoseconds
+from statserve.numerics.glm.quasi_newton import QuasiNewton
 from statserve.numerics.linear.data import Factored, Fits
 from statserve.numerics.linear.decompositions import Decomposed, solve
 from statserve.numerics.linear.solvers import PathSolver, Solution
 from statserve.numerics.linear.working_set import WorkingSet
 
 FEW_COLUMNS = 128  # a working set would soon hold them all
+QUASI_NEWTON_NANOSECONDS = 150_000  # of a step, beside its pass over the rows
+COSTLY_HESSIAN = 60  # in such steps
 
 
 def penalised_solver(Z: Decomposed, target: Target, l1_ratio: float) -> PathSolver:
@@ -34,10 +37,14 @@ class _OnComponents:
         self._svd = svd
         components = Z.factored() @ svd.V if svd.U is None else svd.U * svd.d / Z.root_weights[:, np.newaxis]
         likelihood = Likelihood(Factored.of(components), target, intercept=Z.intercept)
-        self._newton = Newton(likelihood, svd.d / np.sqrt(Z.weight), l1_ratio=0)
+        sizes = svd.d / np.sqrt(Z.weight)
+        row_pass, hessian = nanoseconds(likelihood)
+        price = int(hessian / (row_pass + QUASI_NEWTON_NANOSECONDS))
+        is_costly = price >= COSTLY_HESSIAN
+        self._solver = QuasiNewton(likelihood, sizes, price) if is_costly else Newton(likelihood, sizes, l1_ratio=0)
 
     def solve_path(self, penalties: Floats, exact_at: float | None = None) -> Fits:
-        intercepts, B = self._newton.solve_path(penalties, exact_at)
+        intercepts, B = self._solver.solve_path(penalties, exact_at)
         return Fits(intercepts, self._svd.on_columns(B))
 
 
