@@ -209,7 +209,7 @@ def score(body, form, X, y):
 
 
 def pipeline(body):
-    """Impute, make indicators, and fit least squares."""
+    """Impute, make indicators of the levels and of the gaps, and fit least squares."""
     import pandas as pd
     from sklearn.linear_model import LinearRegression
 
@@ -217,7 +217,8 @@ def pipeline(body):
 
     def call():
         X, y = pd.get_dummies(frame.drop(columns="y"), drop_first=True, dtype=float), frame["y"]
-        X = X.fillna(X.mean())
+        gaps = X.isna()
+        X = pd.concat([X.fillna(X.mean()), gaps.loc[:, gaps.any()].add_suffix(" missing")], axis=1)
         return np.mean((LinearRegression().fit(X, y).predict(X) - y) ** 2)
 
     return call
