@@ -1,6 +1,7 @@
 """The rules of storage, each against SQLite with files and against PostgreSQL with S3."""
 
 import json
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,6 +17,7 @@ from statserve.errors import Conflict, NotFound, Problem
 from statserve.jobs import leases
 from statserve.jobs.leases import Leases
 from statserve.storage.catalogue import schema
+from statserve.storage.catalogue.sqlite import ThreadConnections
 from statserve.storage.jobs import Progress
 from statserve.tables.table import Table
 from tests.storage.services import add_line, fit_line
@@ -259,3 +261,10 @@ def test_a_lapsed_lease_passes_the_job_on_and_the_old_owner_cannot_touch_it(pair
         dead.advance({job: Progress(done=2, total=4)})
         dead.fail(job, Problem("late", "Too late."))
     assert pair[0].jobs.get(job).error.code == "interrupted"
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_thread_s_connection_is_freed_quietly_whether_or_not_it_opened(tmp_path):
+    assert ThreadConnections(tmp_path / "file").get().execute("SELECT 1").fetchone() == (1,)
+    with pytest.raises(sqlite3.OperationalError, match="unable to open"):
+        ThreadConnections(tmp_path / "no folder" / "file").get()

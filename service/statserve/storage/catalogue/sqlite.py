@@ -24,7 +24,8 @@ class _SelfClosing(sqlite3.Connection):
     """Nobody is told when a thread ends, so its connection closes as it is freed."""
 
     def __del__(self) -> None:
-        self.close()
+        with suppress(sqlite3.ProgrammingError):  # it never opened
+            self.close()
 
 
 class ThreadConnections(threading.local):
