@@ -55,6 +55,13 @@ def test_tritonclient(api, native, mixed, binary):
             client.infer("example-classes", [tensor("input", X.T, "FP64", binary)])
 
 
+def printed_by(python, script, argument):
+    """The JSON from a client that has an environment of its own."""
+    done = subprocess.run([python, "-c", script, argument], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
 KSERVE_CLIENT = """
 import asyncio, json, sys, httpx, kserve, numpy as np
 
@@ -81,10 +88,8 @@ print(json.dumps(asyncio.run(calls(*json.loads(sys.argv[1])))))
 )
 @pytest.mark.parametrize("binary", [True, False])
 def test_kserve_s_client(api, native, binary):
-    command = [KSERVE / "bin/python", "-c", KSERVE_CLIENT, json.dumps([api.url, X.tolist(), binary])]
-    printed = subprocess.run(command, capture_output=True, text=True)
-    assert printed.returncode == 0, printed.stderr
-    probabilities, refusal = json.loads(printed.stdout)
+    arguments = json.dumps([api.url, X.tolist(), binary])
+    probabilities, refusal = printed_by(KSERVE / "bin/python", KSERVE_CLIENT, arguments)
     assert np.array(probabilities) == approx(np.array(native["probabilities"]))
     assert "no model or alias 'nothing'" in refusal
 
@@ -224,7 +229,6 @@ print(json.dumps([
 def test_mlserver_s_codecs(api):
     dataset = api.upload({"a": [0, 9], "b": [0, 9], "y": ["très bas", "high enough"]})
     url = f"{api.url}/v2/models/{api.fit(dataset, {'kind': 'knn', 'k': 1})['id']}/infer"
-    printed = subprocess.run([MLSERVER / "python", "-c", MLSERVER_CLIENT, url], capture_output=True, text=True)
-    assert printed.returncode == 0, printed.stderr
+    decoded = printed_by(MLSERVER / "python", MLSERVER_CLIENT, url)
     labels = ["très bas", "high enough"]
-    assert json.loads(printed.stdout) == [labels, {"predict": labels}, [[0, 1], [1, 0]]]
+    assert decoded == [labels, {"predict": labels}, [[0, 1], [1, 0]]]
